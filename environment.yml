@@ -17,6 +17,7 @@ dependencies:
   - papermill>=2.7
   - pooch>=1.8
   - pytorch-cpu>=2.6 # pytorch-gpu for CUDA
+  - scikit-learn>=1.4
   - scipy>=1.14
   - seaborn-base>=0.13
   - spacy>=3.8

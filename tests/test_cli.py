@@ -7,7 +7,8 @@ import pytest
 
 import wordgeom
 from wordgeom.cli import main
-from wordgeom.options import Options, flag
+from wordgeom.option_set import flag
+from wordgeom.options import Options
 from wordgeom.paths import book_sources
 
 

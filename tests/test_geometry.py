@@ -14,7 +14,7 @@ import tiny
 from wordgeom import WordgeomError, measure
 from wordgeom.models.transformer import Transformer
 from wordgeom.options import Options
-from wordgeom.studies import kept_vectors, sampling
+from wordgeom.studies import sampling, word_rows
 from wordgeom.studies.job import Job
 
 WORD_VALUES = ["contexts", "self_sim", "mev", "mev_centred", "mev_released"]
@@ -111,7 +111,7 @@ def test_order_repeats_and_batch_size_change_nothing(models, corpus, write, monk
 
 def test_a_word_too_frequent_to_read_at_once(models, corpus, monkeypatch):
     expected = run(models["wordpiece"], corpus)
-    monkeypatch.setattr(kept_vectors, "_NUMBERS_AT_ONCE", 10)
+    monkeypatch.setattr(word_rows, "_NUMBERS_AT_ONCE", 10)
     assert_same_tables(run(models["wordpiece"], corpus), expected)
 
 
@@ -129,10 +129,10 @@ def test_beyond_the_scratch_budget_mev_samples_words_and_says_so(models, corpus,
 def test_running_out_of_device_memory_halves_the_batch(models, corpus, monkeypatch, capsys, room):
     expected, forward = run(models["bpe"], corpus), Transformer.hidden_states
 
-    def cramped(self, batch):
+    def cramped(self, batch, last=None):
         if len(batch) > room and len(batch[0]) > 3:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return forward(self, batch)
+        return forward(self, batch, last)
 
     monkeypatch.setattr(Transformer, "hidden_states", cramped)
     if room:

@@ -52,6 +52,12 @@ def test_batched_vectors_equal_single_ones(name):
     gap = np.linalg.norm(batch.vectors.numpy() - expected, axis=-1)
     assert (gap / np.linalg.norm(expected, axis=-1)).max() < 1e-3
 
+    for layer in (0, 1, model.depth - 1):
+        rows = [sentence.ids for sentence in encoded]
+        assert len(model.hidden_states(rows, layer)) == layer + 1
+        (early,) = word_vectors(model, encoded, [layer])
+        assert early.vectors[:, 0].equal(batch.vectors[:, layer])
+
     (long,) = model.encode(["word " * 9000], "unicode", True, Counter())
     assert len(long.ids) == model.max_length <= 8192
     if model.max_length <= 512:  # where a wrong limit would index past the position table

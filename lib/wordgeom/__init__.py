@@ -17,11 +17,15 @@ if TYPE_CHECKING:
     )
     from wordgeom.metrics.variance import maximum_explainable_variance
     from wordgeom.studies.commands import measure
+    from wordgeom.studies.distil_command import distil
+    from wordgeom.studies.evaluation import evaluate
     from wordgeom.studies.results import read_result
 
 __all__ = [
     "WordgeomError",
     "build",
+    "distil",
+    "evaluate",
     "fetch",
     "intra_sentence_similarity",
     "maximum_explainable_variance",
@@ -35,6 +39,8 @@ __all__ = [
 _MODULE_OF = {
     "WordgeomError": "errors",
     "build": "book.building",
+    "distil": "studies.distil_command",
+    "evaluate": "studies.evaluation",
     "fetch": "data.downloads",
     "intra_sentence_similarity": "metrics.similarity",
     "maximum_explainable_variance": "metrics.variance",

@@ -11,11 +11,22 @@ from typing import Any, NoReturn
 
 import wordgeom
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.options import Options, flag
+from wordgeom.option_set import OptionSet, flag
+from wordgeom.options import Options
+from wordgeom.static_options import Policy, Recipe
 
 _MODEL = "a Hugging Face name, a folder, or elmo"
-_CORPUS = "sts (the default), sample, stsb-en, stsb-de, stsb-ko, or a file"
-_GROUPS = {"corpus": "reading the corpus", "model": "running the model", "method": "method"}
+_CORPUS = "sts (the default), sample, wikipedia, stsb-en, stsb-de, stsb-ko, or a file"
+_VECTORS = "a word2vec, GloVe, fastText or gensim file, or a spaCy pipeline"
+_BENCHMARKS = "simlex999, men, ws353, rw, simverb, google, msr, bats, semeval2012, bless, ap"
+_GROUPS = {
+    "distilling": "making static vectors",
+    "policy": "scoring",
+    "files": "files and device",
+    "corpus": "reading the corpus",
+    "model": "running the model",
+    "method": "method",
+}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -73,6 +84,13 @@ def _parser() -> argparse.ArgumentParser:
         metavar="MODEL",
         help=f"draw this model beside the book's: {_MODEL}; may be repeated",
     )
+    build.add_argument(
+        "--vectors",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help=f"score these beside the book's: {_VECTORS}; may be repeated",
+    )
     build.add_argument("--corpus", default="sts", help=_CORPUS)
     build.add_argument("--quick", action="store_true", help="compute everything, at a small scale")
     build.add_argument(
@@ -83,7 +101,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="CHAPTER",
         help="measure again, and report the differences from the stored results",
     )
-    _add_options(build)
+    _add_options(build, Options)
 
     measure = command("measure", _measure, "measure one model, and print its table of layers")
     measure.add_argument("model", metavar="MODEL", help=_MODEL)
@@ -92,16 +110,41 @@ def _parser() -> argparse.ArgumentParser:
     measure.add_argument(
         "--check", action="store_true", help="only show how the text is read, and the expected cost"
     )
-    _add_options(measure)
+    _add_options(measure, Options)
+
+    distil = command("distil", _distil, "make one static vector for each word, from one layer")
+    distil.add_argument("model", metavar="MODEL", help=_MODEL)
+    distil.add_argument("--corpus", default="sts", help=_CORPUS)
+    distil.add_argument("--layer", type=int, default=1, help="0 is the input (default: 1)")
+    distil.add_argument(
+        "--out", required=True, metavar="FILE", help="in word2vec's format; binary if named .bin"
+    )
+    _add_options(distil, Recipe, Options, without="layers")
+
+    evaluate = command("evaluate", _evaluate, "score static vectors on benchmarks")
+    evaluate.add_argument("vectors", nargs="+", metavar="FILE", help=_VECTORS)
+    evaluate.add_argument(
+        "--benchmark",
+        dest="benchmarks",
+        action="append",
+        metavar="NAME_OR_FILE",
+        help=f"{_BENCHMARKS} (default: all), or your own pairs or analogies; may be repeated",
+    )
+    evaluate.add_argument("--shared", action="store_true", help="use only words in every FILE")
+    evaluate.add_argument("--by-category", action="store_true", help="also each kind of analogy")
+    evaluate.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+    _add_options(evaluate, Policy)
 
     fetch = command("fetch", _fetch, "list the data sets, or download those named")
     fetch.add_argument("names", nargs="*", metavar="NAME")
     return parser
 
 
-def _add_options(parser: argparse.ArgumentParser) -> None:
+def _add_options(
+    parser: argparse.ArgumentParser, *sets: type[OptionSet], without: str = ""
+) -> None:
     groups = {name: parser.add_argument_group(title) for name, title in _GROUPS.items()}
-    for option in fields(Options):
+    for option in (option for s in sets for option in fields(s) if option.name != without):
         rules = option.metadata
         details: dict[str, Any] = {"action": "store_true", "help": rules["help"]}
         if rules["kind"] is not bool:
@@ -126,6 +169,17 @@ def _measure(**arguments: Any) -> None:
         print(f"Wrote layers.csv, words.csv and run.json to {arguments['out']}", file=sys.stderr)
 
 
+def _distil(**arguments: Any) -> None:
+    wordgeom.distil(**arguments)
+
+
+def _evaluate(as_json: bool, **arguments: Any) -> None:
+    from wordgeom.studies import score_report
+
+    table = wordgeom.evaluate(**arguments)
+    print(score_report.as_json(table) if as_json else score_report.as_text(table))
+
+
 def _fetch(names: list[str]) -> None:
     for found in wordgeom.fetch(*names):
-        print(f"{found.name:<16}{found.size / 1e6:>7.1f} MB  {found.state:<13}{found.licence}")
+        print(f"{found.name:<18}{found.size / 1e6:>7.1f} MB  {found.state:<13}{found.licence}")

@@ -13,7 +13,7 @@ from wordgeom.book.settings import FILES, MEASURE_INTO, Parameters
 from wordgeom.book.shelf import stored_results
 from wordgeom.book.site import Stage, chapters, notebook_of
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.options import suggestion
+from wordgeom.option_set import suggestion
 from wordgeom.paths import cache_folder, require_writable
 from wordgeom.studies.store import key_of, locked, replacing
 

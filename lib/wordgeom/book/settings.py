@@ -10,7 +10,8 @@ from typing import Any
 import yaml
 
 from wordgeom.errors import WordgeomError
-from wordgeom.options import Options, suggestion
+from wordgeom.option_set import suggestion
+from wordgeom.options import Options
 
 # The folder that a chapter measures into. Without it, a chapter only reads the stored results.
 MEASURE_INTO = "WORDGEOM_MEASURE_INTO"

@@ -7,7 +7,7 @@ from statistics import mean
 from wordgeom.data.delimited import Row
 from wordgeom.data.words import word_spans
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.options import suggestion
+from wordgeom.option_set import suggestion
 
 _TEXT_NAME = re.compile(r"(text|sentence|sent|content|body|paragraph|utterance)s?[ _]?[\dab]?")
 _NUMBER = re.compile(r"[-+]?[\d.,/:\s-]*\d%?")
@@ -45,7 +45,7 @@ def text_columns(
     if column:
         whole = header is not None and fold(column) in map(fold, header)
         parts = [column] if whole else column.split(",")
-        return list(dict.fromkeys(_named(name, header, width, part) for part in parts))
+        return list(dict.fromkeys(column_named(name, header, width, part) for part in parts))
     if width == 1:
         return [0]
     labels = [(header and header[i]) or str(i + 1) for i in range(width)]
@@ -68,7 +68,7 @@ def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
-def _named(name: str, header: list[str] | None, width: int, wanted: str) -> int:
+def column_named(name: str, header: list[str] | None, width: int, wanted: str) -> int:
     names = header or []
     matches = [i for i, cell in enumerate(names) if cell == wanted] or [
         i for i, cell in enumerate(names) if fold(cell) == fold(wanted)

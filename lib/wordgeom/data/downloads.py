@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from wordgeom.errors import WordgeomError, first_line, notify
-from wordgeom.options import suggestion
+from wordgeom.option_set import suggestion
 from wordgeom.paths import cache_folder
 
 
@@ -49,6 +49,10 @@ def manifest() -> dict[str, PinnedFile]:
         }
 
 
+def files_of(folder: str) -> list[str]:
+    return [path for path in manifest() if path.startswith(f"{folder}/")]
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
@@ -66,6 +70,10 @@ def obtain(path: str) -> Path:
             f"{mirrored} does not have the pinned checksum. Replace it with {pinned.url}"
         )
     return plain
+
+
+def lines_of(path: str) -> list[str]:
+    return obtain(path).read_text(encoding="utf-8").rstrip("\n").split("\n")
 
 
 def fetch(*names: str) -> list[DataSet]:

@@ -12,6 +12,7 @@ from typing import Any
 from wordgeom.errors import WordgeomError, first_line
 
 MAX_FILE_BYTES = 1_000_000_000
+DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
 _COMPRESSED: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
@@ -34,13 +35,15 @@ _MARKS = {  # UTF-32's mark starts with UTF-16's
 }
 
 
-def read_text(path: Path, encoding: str | None) -> str:
+def read_text(path: Path, encoding: str | None, unless_utf8: bool = False) -> str:
+    """`unless_utf8` is for an encoding that was given once for several files."""
     content = _read_bytes(path)
     for signature, kind in _NOT_TEXT.items():
         if content.startswith(signature):
             raise WordgeomError(f"{path} is {kind}; save its text as .txt, .csv or .jsonl")
-    marked = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None)
-    encoding = marked or encoding or "utf-8"
+    if unless_utf8 and b"\0" not in content and content.decode(errors="ignore").encode() == content:
+        encoding = None
+    encoding = marked_encoding(content) or encoding or "utf-8"
     try:
         text = content.decode(encoding)
     except LookupError as error:
@@ -60,16 +63,24 @@ def read_text(path: Path, encoding: str | None) -> str:
     return text.replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _read_bytes(path: Path) -> bytes:
+def marked_encoding(start: bytes) -> str | None:
+    return next((name for mark, name in _MARKS.items() if start.startswith(mark)), None)
+
+
+def opener_of(path: Path) -> Any:
+    """`open`, or its like for the file's compression."""
     with path.open("rb") as file:
         start = file.read(10)
-    opener = next((how for magic, how in _COMPRESSED.items() if re.match(magic, start)), open)
-    content = b""
+    return next((how for magic, how in _COMPRESSED.items() if re.match(magic, start)), open)
+
+
+def _read_bytes(path: Path) -> bytes:
+    opener, content = opener_of(path), b""
     if (size := path.stat().st_size) <= MAX_FILE_BYTES:
         try:
             with opener(path, "rb") as file:
                 content = file.read(size if opener is open else MAX_FILE_BYTES + 1)
-        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        except DAMAGED as error:
             raise WordgeomError(f"{path} is damaged or cut short: {first_line(error)}") from error
     if max(size, len(content)) > MAX_FILE_BYTES:
         raise WordgeomError(

@@ -36,6 +36,23 @@ def maximum_explainable_variance(vectors: Tensor) -> ExplainableVariance:
     return shares_of(scatter, top, centred, along_top)
 
 
+def first_singular_vector(vectors: Tensor) -> Tensor:
+    """The unit vector that explains most of n vectors: (n, ..., d) to (..., d).
+
+    A singular vector's sign is arbitrary. This one points along the vectors' mean.
+    """
+    rows = as_float64(vectors).movedim(0, -2)
+    n, d = rows.shape[-2:]
+    if n <= d:
+        _, weights = top_eigenpair(rows @ rows.mT)
+        direction = (weights[..., None] * rows).sum(dim=-2)
+    else:
+        _, direction = top_eigenpair(rows.mT @ rows)
+    direction = direction / direction.norm(dim=-1, keepdim=True)
+    along_mean = (direction * rows.mean(dim=-2)).sum(dim=-1, keepdim=True)
+    return direction.where(along_mean >= 0, -direction)
+
+
 def variance_from_gram(gram: Tensor) -> ExplainableVariance:
     """`gram` holds the n by n dot products. Its eigenvalues are the σ²."""
     centred = gram - gram.mean(dim=-1, keepdim=True)

@@ -70,7 +70,9 @@ class Elmo:
         return vectors, torch.tensor([len(row) for row in batch], device=self.device)
 
     @torch.inference_mode()
-    def hidden_states(self, batch: list[tuple[int, ...]]) -> Sequence[Tensor]:
+    def hidden_states(
+        self, batch: list[tuple[int, ...]], last: int | None = None
+    ) -> Sequence[Tensor]:
         layers: list[Tensor] = self.bilm(*self.embed(batch))[0]
         return layers
 

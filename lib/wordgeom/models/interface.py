@@ -35,5 +35,10 @@ class Model(Protocol):
 
     def piece_names(self, ids: Sequence[int]) -> list[str]: ...
 
-    def hidden_states(self, batch: list[tuple[int, ...]]) -> Sequence[Tensor]:
-        """For each layer, (sentences, positions, width), padded on the right."""
+    def hidden_states(
+        self, batch: list[tuple[int, ...]], last: int | None = None
+    ) -> Sequence[Tensor]:
+        """For each layer, (sentences, positions, width), padded on the right.
+
+        The model may leave out the layers above `last`.
+        """

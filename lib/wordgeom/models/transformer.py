@@ -9,6 +9,7 @@ from torch import Tensor
 
 from wordgeom.errors import WordgeomError
 from wordgeom.models.alignment import Aligner
+from wordgeom.models.early_stop import find_blocks, inputs_of
 from wordgeom.models.interface import DECODER, Encoded
 
 _NO_LIMIT = 10**9  # tokenizers that do not know their limit claim 1e30
@@ -26,7 +27,8 @@ class Transformer:
 
         special = set(tokenizer.all_special_ids)
         a, b, c, d = [i for i in range(self.vocabulary_size)[:5000] if i not in special][-4:]
-        states = self.hidden_states([(a, b, c), (a, b, d)])
+        probe: list[tuple[int, ...]] = [(a, b, c), (a, b, d)]
+        states = self.hidden_states(probe)
         self.depth, self.width = len(states) - 1, max(state.shape[-1] for state in states)
         # No config flag marks a causal model: it is one if its last token changes no earlier state.
         one, other = states[-1][:, :-1].float()
@@ -34,6 +36,7 @@ class Transformer:
         encoder = "encoder of an encoder-decoder" if has_decoder else "encoder"
         self.kind = DECODER if self.causal else encoder
         self.max_length = self._max_length()
+        self._blocks = find_blocks(network, lambda: self.hidden_states(probe), states)
 
     def encode(
         self, sentences: list[str], segmenter: str, start_token: bool, counts: Counter[str]
@@ -52,7 +55,11 @@ class Transformer:
         return list(self.tokenizer.convert_ids_to_tokens(list(ids)))
 
     @torch.inference_mode()
-    def hidden_states(self, batch: list[tuple[int, ...]]) -> Sequence[Tensor]:
+    def hidden_states(
+        self, batch: list[tuple[int, ...]], last: int | None = None
+    ) -> Sequence[Tensor]:
+        if last is not None and last < len(self._blocks):
+            return inputs_of(self._blocks[: last + 1], lambda: self.hidden_states(batch))
         longest = max(map(len, batch))
         ids = torch.tensor([[*row, *[self._padding] * (longest - len(row))] for row in batch])
         mask = torch.arange(longest) < torch.tensor([len(row) for row in batch])[:, None]

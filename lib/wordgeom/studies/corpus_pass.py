@@ -83,7 +83,7 @@ def _run(
     sentences: Sequence[Encoded],
     layers: list[int],
 ) -> Batch:
-    states = model.hidden_states(rows)
+    states = model.hidden_states(rows, layers[-1])
     positions: list[int] = []
     offsets: list[int] = []
     for row, ids in enumerate(rows):

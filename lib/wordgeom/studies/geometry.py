@@ -9,9 +9,10 @@ from wordgeom.models.devices import reusing_memory
 from wordgeom.models.interface import Model
 from wordgeom.studies.corpus_pass import word_vectors
 from wordgeom.studies.cosine_sums import CosineSums
-from wordgeom.studies.kept_vectors import KeptVectors, scratch_file
+from wordgeom.studies.kept_vectors import KeptVectors
 from wordgeom.studies.reading import Reading
 from wordgeom.studies.sampling import Plan
+from wordgeom.studies.word_rows import scratch_file
 
 VARIANTS = ("mev", "mev_centred", "mev_released")
 HEADLINE = ["layer", "random_cosine", "self_sim", "intra_sim", "mev", "mev_baseline"]

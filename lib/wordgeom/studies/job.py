@@ -34,10 +34,12 @@ class Job:
     options: Options
 
     @classmethod
-    def of(cls, model: str | Path, corpus: str | Path, options: Options) -> "Job":
+    def of(
+        cls, model: str | Path, corpus: str | Path, options: Options, any_size: bool = False
+    ) -> "Job":
         """Makes every check that needs no model."""
         choose_device(options.device)
-        text = load_corpus(corpus, options)
+        text = load_corpus(corpus, options, any_size)
         require_enough_words(text, options)
         return cls(_source(model, options), text, options)
 

@@ -2,8 +2,9 @@
 
 import platform
 import re
+from contextlib import suppress
 from datetime import UTC, datetime
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -22,9 +23,18 @@ _PACKAGES = (
 def provenance() -> dict[str, Any]:
     return {
         "date": datetime.now(UTC).date().isoformat(),
-        "versions": {"python": platform.python_version(), **{p: version(p) for p in _PACKAGES}},
+        "versions": {"python": platform.python_version(), **_installed()},
         "processor": _processor(),
     }
+
+
+def _installed() -> dict[str, str]:
+    """A finished run must not be lost over a package that it never needed."""
+    found = {}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
 
 
 def _processor() -> str:

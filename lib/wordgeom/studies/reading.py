@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import chain
 
 from wordgeom.data.corpora import Corpus
-from wordgeom.data.words import Span, unspaced_share, word_spans
+from wordgeom.data.words import Span, unspaced_share, words_of
 from wordgeom.errors import WordgeomError
 from wordgeom.models.interface import Encoded, Model
 from wordgeom.models.sources import Source
@@ -44,17 +45,21 @@ def require_enough_words(corpus: Corpus, options: Options) -> None:
             >= options.min_contexts
         ):
             return
-    raise _too_few_words(corpus, options)
+    raise too_few_words(corpus, options)
 
 
 def count_contexts(sentences: Iterable[str], segmenter: str) -> Counter[str]:
-    seen: Counter[str] = Counter()
-    for text in sentences:
-        seen.update({text[start:stop] for start, stop in word_spans(text, segmenter)})
-    return seen
+    return Counter(chain.from_iterable(set(words_of(text, segmenter)) for text in sentences))
 
 
-def read_corpus(model: Model, source: Source, corpus: Corpus, options: Options) -> Reading:
+def read_corpus(
+    model: Model,
+    source: Source,
+    corpus: Corpus,
+    options: Options,
+    contexts_in: Callable[[list[Encoded]], dict[str, list[int]]] | None = None,
+) -> Reading:
+    """`contexts_in` takes the place of the protocol's choice of words and contexts."""
     counts = Counter(dict.fromkeys(_COUNTED, 0))
     standard = options.protocol == "standard"
     if standard:
@@ -64,14 +69,9 @@ def read_corpus(model: Model, source: Source, corpus: Corpus, options: Options) 
         encoded = released.encode(model, released.recipe_for(source), corpus.sentences, counts)
     counts["pieces_of_words"] = sum(stop - start for s in encoded for start, stop in s.spans)
     sentences = [_pooled(sentence, options.pooling) for sentence in encoded if sentence.words]
-    listed: Callable[[str], bool] = bool if standard else released.is_listed
-    contexts = {
-        word: places
-        for word, places in _places(sentences, first_in_sentence=standard).items()
-        if len(places) >= options.min_contexts and listed(word)
-    }
-    if not contexts or len(sentences) < 2:
-        raise _too_few_words(corpus, options)
+    contexts = contexts_in(sentences) if contexts_in else _contexts(sentences, options)
+    if not contexts:
+        raise too_few_words(corpus, options)
     counts["sentences"] = len(sentences)
     counts["repeated_sentences_dropped"] = len(corpus.sentences) - len(encoded)
     counts["sentences_without_a_word"] = len(encoded) - len(sentences)
@@ -79,6 +79,17 @@ def read_corpus(model: Model, source: Source, corpus: Corpus, options: Options) 
     counts["words"] = len(contexts)
     warnings = _warnings(corpus, counts, options)
     return Reading(sentences, contexts, _layers(model, source, options), dict(counts), warnings)
+
+
+def _contexts(sentences: list[Encoded], options: Options) -> dict[str, list[int]]:
+    standard = options.protocol == "standard"
+    if len(sentences) < 2:
+        return {}
+    return {
+        word: places
+        for word, places in _places(sentences, first_in_sentence=standard).items()
+        if len(places) >= options.min_contexts and (standard or released.is_listed(word))
+    }
 
 
 def _pooled(sentence: Encoded, pooling: str) -> Encoded:
@@ -108,7 +119,7 @@ def _layers(model: Model, source: Source, options: Options) -> list[int]:
     return layers
 
 
-def _too_few_words(corpus: Corpus, options: Options) -> WordgeomError:
+def too_few_words(corpus: Corpus, options: Options) -> WordgeomError:
     advice = "Use more text, lower --min-contexts, or add --split-sentences for paragraphs."
     if options.words == "whitespace" and unspaced_share(corpus.sentences) > UNSPACED_SHARE:
         advice = "--words whitespace needs text that already has spaces between its words."

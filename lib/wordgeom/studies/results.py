@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ import pandas as pd
 from wordgeom.errors import WordgeomError, first_line
 
 FORMAT_VERSION = 1
-_TEXT_COLUMNS = ("word", "model")  # those that a stored table may have
+# For a table whose entry in run.json does not list its text and whole-number columns.
+_TEXT, _WHOLE = ("word", "model"), ("layer", "contexts", "words", "count")
 
 # A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
@@ -55,7 +57,13 @@ def write_result(result: Result, folder: Path, compact: bool = False) -> None:
         shrink = compact and len(table) > 2000
         file = f"{name}.csv.gz" if shrink else f"{name}.csv"
         write_table(table, folder / file, decimals=4 if shrink else 7)
-        entries[name] = {"file": file, "rows": len(table), "columns": list(table.columns)}
+        entries[name] = {
+            "file": file,
+            "rows": len(table),
+            "columns": list(table.columns),
+            "text": list(table.select_dtypes(exclude="number").columns),
+            "whole": list(table.select_dtypes("integer").columns),
+        }
     run = {"format_version": FORMAT_VERSION, **result.run, "tables": entries}
     text = json.dumps(run, indent=2, ensure_ascii=False)
     (folder / "run.json").write_text(text + "\n", encoding="utf-8")
@@ -75,8 +83,15 @@ def write_table(table: pd.DataFrame, path: Path, decimals: int = 7) -> None:
     )
 
 
-def _read_table(folder: Path, file: str, rows: int, columns: list[str]) -> pd.DataFrame:
-    text = [name for name in _TEXT_COLUMNS if name in columns]
+def _read_table(
+    folder: Path,
+    file: str,
+    rows: int,
+    columns: list[str],
+    text: Sequence[str] = _TEXT,
+    whole: Sequence[str] = _WHOLE,
+) -> pd.DataFrame:
+    text = [name for name in text if name in columns]
     table = pd.read_csv(
         folder / file,
         dtype={name: "str" if name in text else "float64" for name in columns},
@@ -87,5 +102,4 @@ def _read_table(folder: Path, file: str, rows: int, columns: list[str]) -> pd.Da
         raise ValueError(f"{file} no longer has the {rows} rows and the columns in run.json")
     for name in text:
         table[name] = [re.sub(f"^'(?={_FORMULA})", "", cell) for cell in table[name]]
-    whole = [name for name in ("layer", "contexts", "words", "count") if name in columns]
-    return table.astype(dict.fromkeys(whole, "int64"))
+    return table.astype({name: "int64" for name in whole if name in columns})

@@ -31,12 +31,20 @@ class Plan:
     scratch_bytes: int
 
     def places(self, sentences: list[int]) -> Indices:
-        return np.concatenate([np.arange(self.starts[i], self.starts[i + 1]) for i in sentences])
+        return places_of(sentences, self.starts)
+
+
+def sentence_starts(reading: Reading) -> Indices:
+    return np.cumsum([0, *(len(sentence.words) for sentence in reading.sentences)])
+
+
+def places_of(sentences: list[int], starts: Indices) -> Indices:
+    return np.concatenate([np.arange(starts[i], starts[i + 1]) for i in sentences])
 
 
 def make_plan(reading: Reading, width: int, options: Options) -> Plan:
     words = sorted(reading.contexts)
-    starts = np.cumsum([0, *(len(sentence.words) for sentence in reading.sentences)])
+    starts = sentence_starts(reading)
     word_at = np.full(starts[-1], -1)
     for index, word in enumerate(words):
         word_at[reading.contexts[word]] = index

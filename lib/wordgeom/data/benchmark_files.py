@@ -1,0 +1,192 @@
+"""A user's own file of rated pairs, or of analogies."""
+
+import math
+import re
+import unicodedata
+from collections import Counter
+from itertools import takewhile
+from pathlib import Path
+
+from wordgeom.data.benchmarks import Analogies, Question, Similarities
+from wordgeom.data.columns import column_named, fold
+from wordgeom.data.delimited import Row, find_delimiter, rows_of
+from wordgeom.data.text_files import read_text
+from wordgeom.errors import WordgeomError, notify
+
+_NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
+_SCORE = re.compile(r"score|similarity|sim|relatedness|rating|gold|mean|human.*|simlex.*")
+_WORD = re.compile(r"(word|w|term)[ _]?[1-4a-d]|target|answer|expected")
+_CATEGORY = re.compile("category|type|relation|section")
+_COMMENT = re.compile(r"""(?mi)^("?#([ \t#].*|[,;]*)|sep=.)$""")
+_SECTION = re.compile(r"""(?m)^"?: +(.*?)"?[ \t,;]*$""")
+_TITLE_ROWS = 10
+
+
+def read_benchmark(
+    path: Path, encoding: str | None = None, score_column: str | None = None
+) -> Similarities | Analogies:
+    text = unicodedata.normalize("NFC", read_text(path, encoding, unless_utf8=True))
+    sections = {
+        number: match[1]
+        for number, line in enumerate(text.split("\n"), 1)
+        if (match := _SECTION.match(line))
+    }
+    header, rows = _table(path, _SECTION.sub("", _COMMENT.sub("", text)))
+    numeric = _numeric_columns(header, rows)
+    words = _word_columns(header, rows, numeric)
+    ratings = [i for i in numeric if i not in words and not _is_row_number(i, words)]
+    if score_column:
+        score = column_named(str(path), header, len(rows[0].cells), score_column)
+        return _pairs(path, rows, words, score)
+    if ratings:
+        return _pairs(path, rows, words, _score_column(path, header, ratings))
+    return _analogies(path, header, rows, words, sections)
+
+
+def _table(path: Path, text: str) -> tuple[list[str] | None, list[Row]]:
+    """The header, if any, and the rows below it. Titles above are dropped, with a notice."""
+    lines = (Row(number, line.split()) for number, line in enumerate(text.split("\n"), 1))
+    rows = [row for row in lines if row.cells]
+    if delimiter := find_delimiter(text):
+        cut = list(rows_of(text, delimiter))
+        rows = cut if _usual_width(cut) >= 3 else rows  # else the commas were decimal ones
+    rows = _without_empty_columns(rows)
+    if not rows or (width := _usual_width(rows)) < 3:
+        raise _neither(path)
+    full = [row for row in rows if len(row.cells) == width]
+    numeric = _numeric_columns(None, full[len(full) // 2 :])
+    top = rows[:_TITLE_ROWS]
+    above_data = takewhile(lambda row: not _is_rated(row, width, numeric), top)
+    named = [i for i, row in enumerate(above_data) if _is_header(row, rows[i + 1 :], numeric)]
+    filled = [i for i, row in enumerate(top) if width - 1 <= _filled(row) <= width]
+    start = named[-1] + 1 if named else min(filled, default=0)
+    for title in rows[: named[-1] if named else start]:
+        notify(f"skipping line {title.line} of {path} as a title")
+    body = rows[start:]
+    if not body:
+        raise _neither(path)
+    for row in body:
+        if len(row.cells) != width:
+            raise WordgeomError(
+                f"line {row.line} of {path} has {len(row.cells)} fields, and most have {width}"
+            )
+    header = rows[start - 1].cells if named else None
+    return header if header and len(header) == width else None, body
+
+
+def _is_rated(row: Row, width: int, numeric: list[int]) -> bool:
+    return _filled(row) == width and any(_NUMBER.fullmatch(row.cells[i]) for i in numeric)
+
+
+def _is_header(row: Row, below: list[Row], numeric: list[int]) -> bool:
+    names = [fold(cell) for cell in row.cells]
+    if any(map(_NUMBER.fullmatch, names)):
+        return False
+    if sum(bool(_WORD.fullmatch(name)) for name in names) >= 2:
+        return True
+    if numeric:  # a row of labels, where the rows below it hold numbers
+        above_data = bool(below) and any(map(_NUMBER.fullmatch, below[0].cells))
+        labelled = len(names) > numeric[-1] and names[numeric[-1]] not in ("", "na", "nan", "n/a")
+        return above_data and labelled
+    # These letters may be words too, and then they are seen again.
+    letters = set("abcd")
+    again = any(letters & set(map(fold, other.cells)) for other in below)
+    return letters <= set(names) and bool(below) and not again
+
+
+def _numeric_columns(header: list[str] | None, rows: list[Row]) -> list[int]:
+    columns = enumerate(zip(*(row.cells for row in rows), strict=True))
+    return [
+        i
+        for i, cells in columns
+        if 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > len(cells)
+        or (header and _SCORE.fullmatch(fold(header[i])))
+    ]
+
+
+def _word_columns(header: list[str] | None, rows: list[Row], numeric: list[int]) -> list[int]:
+    names = [fold(name) for name in header or []]
+    named = [i for i, name in enumerate(names) if _WORD.fullmatch(name) or name in tuple("abcd")]
+    if len(named) in (2, 4):
+        return sorted(named, key=lambda i: names[i][-1] if names[i][-1] in "1234abc" else "z")
+    width = len(rows[0].cells)
+    if width == 3 and 2 in numeric:
+        return [0, 1]  # words such as 007 are still words
+    labels = [i for i, name in enumerate(names) if _CATEGORY.fullmatch(name)]
+    return [i for i in range(width) if i not in numeric and i not in labels]
+
+
+def _is_row_number(column: int, words: list[int]) -> bool:
+    return column == 0 and len(words) >= 4
+
+
+def _score_column(path: Path, header: list[str] | None, ratings: list[int]) -> int:
+    named = [i for i in ratings if header and _SCORE.fullmatch(fold(header[i]))]
+    if len(named or ratings) == 1:
+        return (named or ratings)[0]
+    offered = ", ".join((header and header[i]) or str(i + 1) for i in named or ratings)
+    raise WordgeomError(
+        f"it is not clear which column of {path} holds the ratings. "
+        f"Pass one of these to --score-column: {offered[:300]}"
+    )
+
+
+def _pairs(path: Path, rows: list[Row], words: list[int], score: int) -> Similarities:
+    if len(words) < 2:
+        raise _neither(path)
+    gold = []
+    for row in rows:
+        cell = row.cells[score]
+        if _NUMBER.fullmatch(cell):
+            gold.append(float(cell.replace(",", ".").replace("−", "-")))
+        if not _NUMBER.fullmatch(cell) or not math.isfinite(gold[-1]):
+            raise WordgeomError(f"line {row.line} of {path} has {cell[:40]!r} for its rating")
+    pairs = (_words_in(path, row, words[:2]) for row in rows)
+    return Similarities(path.name, [(one, other) for one, other in pairs], gold)
+
+
+def _analogies(
+    path: Path,
+    header: list[str] | None,
+    rows: list[Row],
+    words: list[int],
+    sections: dict[int, str],
+) -> Analogies:
+    if len(words) != 4:
+        raise _neither(path)
+    label = next((i for i, name in enumerate(header or []) if _CATEGORY.fullmatch(fold(name))), -1)
+    questions = []
+    for row in rows:
+        above = max((line for line in sections if line < row.line), default=0)
+        category = row.cells[label] if label >= 0 else sections.get(above, "")
+        a, b, c, d = _words_in(path, row, words)
+        questions.append(Question(a, b, c, (d,), category))
+    return Analogies(path.name, questions)
+
+
+def _words_in(path: Path, row: Row, columns: list[int]) -> list[str]:
+    words = [row.cells[i] for i in columns]
+    if not all(words):
+        raise WordgeomError(f"line {row.line} of {path} lacks a word")
+    return words
+
+
+def _without_empty_columns(rows: list[Row]) -> list[Row]:
+    used = sorted({i for row in rows for i, cell in enumerate(row.cells) if cell})
+    return [Row(row.line, [row.cells[i] for i in used if i < len(row.cells)]) for row in rows]
+
+
+def _usual_width(rows: list[Row]) -> int:
+    widths = Counter(len(row.cells) for row in rows)
+    return max(widths, key=lambda width: (widths[width], width))
+
+
+def _filled(row: Row) -> int:
+    return sum(map(bool, row.cells))
+
+
+def _neither(path: Path) -> WordgeomError:
+    return WordgeomError(
+        f"{path} holds neither pairs (word, word, rating) nor analogies (four words a line). "
+        "If it has other columns, name the words' columns word1, word2, and so on."
+    )

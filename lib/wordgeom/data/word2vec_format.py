@@ -1,0 +1,161 @@
+"""Streaming word2vec's text and binary formats. GloVe and fastText's .vec are the text one."""
+
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from wordgeom.data.text_files import marked_encoding
+from wordgeom.data.vector_rows import RowKeeper
+from wordgeom.data.vectors import Vectors
+from wordgeom.errors import WordgeomError, notify
+
+_LONGEST_ROW = 2_000_000
+_LONGEST_KEY = 10_000
+_ROWS_TO_JUDGE_BY = 100
+_HEADER = re.compile(r"(\d{1,12})[ \t]+(\d{1,6})", re.ASCII)
+_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.ASCII | re.I)
+_FRACTION = re.compile(r"[-+]?\d\.\d{3,}(e[-+]?\d+)?", re.ASCII | re.I)
+
+
+def read_rows(stream: IO[bytes], start: bytes, keeper: RowKeeper) -> None:
+    """`start` is a copy of the stream's first bytes."""
+    if _is_binary(start):
+        _read_binary(stream, keeper)
+    else:
+        encoding = marked_encoding(start) or "utf-8"
+        _read_text(io.TextIOWrapper(stream, encoding, errors="surrogateescape"), keeper)
+
+
+def write_vectors(vectors: Vectors, path: Path, binary: bool) -> None:
+    from gensim.models import KeyedVectors
+
+    table = KeyedVectors(vectors.matrix.shape[1])
+    table.add_vectors(vectors.words, vectors.matrix)
+    for rank, word in enumerate(vectors.words):  # gensim writes in the order of this attribute
+        table.set_vecattr(word, "rank", -rank)
+    table.save_word2vec_format(str(path.absolute()), binary=binary, sort_attr="rank")
+
+
+def _is_binary(start: bytes) -> bool:
+    header, _, rest = start.partition(b"\n")
+    if not (match := _HEADER.fullmatch(header.decode("latin-1").strip())):
+        return False
+    row = rest.lstrip().partition(b"\n")[0]
+    if b"\0" not in row and _numbers_at_end(row.decode("latin-1").strip()):
+        return False
+    return bool(re.search(rb"[^\t\n\r -~]", rest.partition(b" ")[2][: 4 * int(match[2])]))
+
+
+def _read_binary(stream: IO[bytes], keeper: RowKeeper) -> None:
+    count, dimensions = map(int, stream.readline().split())
+    size, buffer, at = 4 * dimensions, b"", 0
+    for row in range(1, count + 1):
+        if len(buffer) - at < _LONGEST_KEY + size:
+            buffer, at = buffer[at:] + stream.read(_LONGEST_ROW + size), 0
+        space = buffer.find(b" ", at, at + _LONGEST_KEY)
+        if space < 0 or len(buffer) < space + 1 + size:
+            raise _cut_short(keeper.name, row - 1, count)
+        key = buffer[at:space].lstrip(b"\n")
+        if b"\0" in key:
+            raise WordgeomError(f"row {row} of {keeper.name} is damaged: its word is binary data")
+        keeper.offer(
+            f"row {row}", key, partial(np.frombuffer, buffer, "<f4", dimensions, space + 1)
+        )
+        at = space + 1 + size
+    if (buffer[at:] + stream.read(1)).strip():
+        raise WordgeomError(f"{keeper.name} goes on after the {count:,} rows that its header gives")
+
+
+def _read_text(file: IO[str], keeper: RowKeeper) -> None:
+    lines = _lines(file, keeper.name)
+    first = list(islice(lines, _ROWS_TO_JUDGE_BY))
+    if not first:
+        return
+    header = _HEADER.fullmatch(first[0][1])
+    first = first[1:] if header else first
+    dimensions = _dimensions(keeper.name, first, int(header[2]) if header else None)
+    rows = 0
+    for number, line in chain(first, lines):
+        if line.count(" ") == dimensions and "\t" not in line:
+            key, _, numbers = line.partition(" ")
+        else:
+            key, numbers = _split_odd_row(keeper.name, number, line, dimensions)
+        keeper.offer(
+            f"line {number}", key, partial(_parse, keeper.name, number, numbers, dimensions)
+        )
+        rows += 1
+    if header and rows < int(header[1]):
+        raise _cut_short(keeper.name, rows, int(header[1]))
+    if header and rows > int(header[1]):
+        notify(f"{keeper.name}: read all {rows:,} rows, though its header says {header[1]}")
+
+
+def _lines(file: IO[str], name: str) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(iter(partial(file.readline, _LONGEST_ROW), ""), 1):
+        if len(line) == _LONGEST_ROW or "\0" in line[:3] + line[-3:]:
+            raise WordgeomError(f"line {number} of {name} is not text with one vector a line")
+        line = line.rstrip(" \t\n\x1a")
+        if line := line.removeprefix("\ufeff") if number == 1 else line:
+            yield number, line
+
+
+def _dimensions(name: str, lines: list[tuple[int, str]], promised: int | None) -> int:
+    """The commonest count, since a word may end in a number and a row may be cut."""
+    counts = Counter(_numbers_at_end(line) for _, line in lines)
+    usual = counts.most_common(1)[0][0] if lines else promised or 0
+    if lines and not usual:
+        raise WordgeomError(
+            f"line {lines[0][0]} of {name} is not a word and then its numbers, "
+            "with spaces between them and points for decimals"
+        )
+    if promised is not None and lines and promised not in counts:
+        raise WordgeomError(
+            f"line {lines[0][0]} of {name} has {usual} numbers, and the header says {promised}"
+        )
+    return promised or usual
+
+
+def _numbers_at_end(line: str) -> int:
+    fields = re.split("[ \t]+", line)[:0:-1]
+    return next((i for i, field in enumerate(fields) if not _NUMBER.fullmatch(field)), len(fields))
+
+
+def _split_odd_row(name: str, number: int, line: str, dimensions: int) -> tuple[str, str]:
+    """A word may hold spaces, so the last fields are the numbers."""
+    parts = re.split("([ \t]+)", line)
+    key, numbers = parts[: -2 * dimensions], parts[-2 * dimensions :]
+    joined = any(map(_FRACTION.fullmatch, key[1:]))  # two rows, or a longer one
+    if not key or joined:
+        raise _wrong_count(name, number, dimensions)
+    return "".join(key).strip(" \t") or " ", "".join(numbers)
+
+
+def _parse(name: str, number: int, numbers: str, dimensions: int) -> list[float]:
+    try:
+        values = list(map(float, numbers.split()))
+    except ValueError as error:
+        raise _wrong_count(name, number, dimensions) from error
+    if len(values) != dimensions:
+        raise _wrong_count(name, number, dimensions)
+    return values
+
+
+def _wrong_count(name: str, number: int, dimensions: int) -> WordgeomError:
+    return WordgeomError(
+        f"line {number} of {name} is not a word and {dimensions} numbers; "
+        "the file is damaged or cut short"
+    )
+
+
+def _cut_short(name: str, rows: int, promised: int) -> WordgeomError:
+    return WordgeomError(
+        f"{name} is cut short at row {rows + 1:,} of the {promised:,} that its header gives. "
+        "Get it again, or correct the header if you cut it on purpose."
+    )

@@ -1,0 +1,209 @@
+"""One set of vectors on one benchmark: the score, its coverage and its interval."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from math import isnan, nan
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from wordgeom.data.benchmarks import (
+    Analogies,
+    Benchmark,
+    Categories,
+    Relation,
+    Relations,
+    Similarities,
+)
+from wordgeom.metrics import bootstrap
+from wordgeom.metrics.analogies import solve_analogies
+from wordgeom.metrics.purity import in_majority
+from wordgeom.metrics.ranks import spearman
+from wordgeom.metrics.relations import maxdiff_accuracy, relation_ratings
+from wordgeom.static_options import Policy
+from wordgeom.studies.clustering import clusterings
+from wordgeom.studies.lexicon import Lexicon
+
+_SAME_COSINE = 1e-6  # a smaller spread is float32 rounding, and no ranking
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    category: str = "all"
+    metric: str
+    score: float
+    score_all: float = nan
+    covered: int
+    total: int
+    low: float = nan
+    high: float = nan
+    note: str = ""  # why the score is undefined
+
+
+class Answers(NamedTuple):
+    """A value for each question."""
+
+    rows: Tensor  # of the word that was given as the answer, or -1
+    right: Tensor
+    covered: Tensor
+
+
+def score(
+    lexicon: Lexicon, benchmark: Benchmark, policy: Policy, by_category: bool = False
+) -> list[Score]:
+    match benchmark:
+        case Similarities():
+            scores = [_similarity(lexicon, benchmark, policy)]
+        case Analogies():
+            scores = _analogies(lexicon, benchmark, policy, by_category)
+        case Relations():
+            scores = score_ratings(benchmark, partial(_ratings, lexicon, policy), policy.seed)
+        case Categories():
+            scores = [_purity(lexicon, benchmark, policy)]
+    return [found if found.covered else _undefined(found, "no item is covered") for found in scores]
+
+
+def _undefined(found: Score, note: str) -> Score:
+    return replace(found, score=nan, low=nan, high=nan, note=note)
+
+
+def _used(covered: Tensor, policy: Policy) -> Tensor:
+    return covered if policy.unknown == "skip" else torch.ones_like(covered)
+
+
+def _similarity(lexicon: Lexicon, benchmark: Similarities, policy: Policy) -> Score:
+    rows = lexicon.rows(benchmark.pairs, 2)
+    covered = (rows >= 0).all(dim=1)
+    used = _used(covered, policy)
+    u, v = lexicon.units[rows[used]].unbind(dim=1)
+    # A word against itself is exactly 1, so that such pairs tie.
+    same = rows[used, 0] == rows[used, 1]
+    cosines = torch.cosine_similarity(u, v).masked_fill(same, 1).cpu()
+    gold = torch.tensor(benchmark.gold, dtype=torch.float64)[used.cpu()]
+    found = Score(metric="spearman", score=nan, covered=int(covered.sum()), total=len(rows))
+    if len(gold) < 2:
+        return _undefined(found, "fewer than two pairs are covered")
+    if gold.min() == gold.max():
+        return _undefined(found, "the ratings are constant")
+    if cosines.max() - cosines.min() < _SAME_COSINE:
+        return _undefined(found, "the cosines are constant")
+    low, high = bootstrap.interval(partial(spearman, cosines, gold), len(gold), policy.seed)
+    return replace(found, score=float(spearman(cosines, gold)), low=low, high=high)
+
+
+def answer(lexicon: Lexicon, benchmark: Analogies, policy: Policy) -> Answers:
+    """A question is covered if a, b, c and one of its answers are among the searched words."""
+
+    @cache
+    def row_of(word: str) -> int:
+        return row if (row := lexicon.row(word)) < lexicon.searched else -1
+
+    @cache
+    def accepted(answers: tuple[str, ...]) -> set[int]:
+        return set(map(row_of, answers)) - {-1}
+
+    questions, device = benchmark.questions, lexicon.device
+    given = torch.tensor([row_of(word) for q in questions for word in q[:3]], device=device)
+    given = given.long().view(-1, 3)
+    answerable = torch.tensor([bool(accepted(q.answers)) for q in questions], device=device).bool()
+    covered = answerable & (given >= 0).all(dim=1)
+    asked = answerable & _used(covered, policy)
+
+    words, local = given[asked].unique(return_inverse=True)
+    spells = None
+    if policy.question_words == "barred":
+        place = torch.full((len(lexicon.units),), -1, device=device)
+        place[words] = torch.arange(len(words), device=device)
+        spells = place[lexicon.first_rows[: lexicon.searched]]
+    rows = torch.full_like(given[:, 0], -1)
+    candidates = lexicon.units[: lexicon.searched]
+    rows[asked] = solve_analogies(candidates, lexicon.units[words], local, policy.analogy, spells)
+    first = lexicon.first_rows.tolist()
+    right = [
+        row >= 0 and first[row] in accepted(question.answers)
+        for row, question in zip(rows.tolist(), questions, strict=True)
+    ]
+    return Answers(rows.cpu(), torch.tensor(right, dtype=torch.bool), covered.cpu())
+
+
+def _analogies(
+    lexicon: Lexicon, benchmark: Analogies, policy: Policy, by_category: bool
+) -> list[Score]:
+    _, right, covered = answer(lexicon, benchmark, policy)
+    # Questions that ask for the same pair tend to fail together, so they are resampled together.
+    targets: dict[object, int] = {}
+    target = torch.tensor([targets.setdefault(q[2:], len(targets)) for q in benchmark.questions])
+    categories = [question.category for question in benchmark.questions]
+    parts = [("all", torch.ones_like(covered))]
+    for name in dict.fromkeys(filter(None, categories) if by_category else ()):
+        parts.append((name, torch.tensor([category == name for category in categories])))
+    scores = []
+    for name, part in parts:
+        used = part & _used(covered, policy)
+        low, high = bootstrap.interval_of_mean(right[used], policy.seed, target[used])
+        scores.append(
+            Score(
+                category=name,
+                metric="accuracy",
+                score=float(right[used].double().mean()),
+                score_all=float((right & covered)[part].double().mean()),
+                covered=int(covered[part].sum()),
+                total=int(part.sum()),
+                low=low,
+                high=high,
+            )
+        )
+    return scores
+
+
+def _ratings(lexicon: Lexicon, policy: Policy, relation: Relation) -> tuple[Tensor, Tensor]:
+    prototypes, pairs = lexicon.rows(relation.prototypes, 2), lexicon.rows(relation.pairs, 2)
+    known = (prototypes >= 0).all(dim=1)
+    covered = (pairs >= 0).all(dim=1) & known.any()
+    examples = lexicon.units[prototypes[_used(known, policy)]]
+    ratings = relation_ratings(examples, lexicon.units[pairs], policy.relations)
+    return ratings.masked_fill(~_used(covered, policy), nan).cpu(), covered.cpu()
+
+
+def score_ratings(
+    benchmark: Relations, rate: Callable[[Relation], tuple[Tensor, Tensor]], seed: int
+) -> list[Score]:
+    """`rate` gives each pair's rating, NaN to leave it out, and whether the pair is covered."""
+    rows: dict[str, list[tuple[float, Tensor]]] = {"spearman": [], "maxdiff": []}
+    for relation in benchmark.relations:
+        ratings, covered = rate(relation)
+        rated = ~ratings.isnan()
+        rho = spearman(ratings[rated], torch.tensor(relation.gold)[rated])
+        rows["spearman"].append((float(rho), covered))
+        pairs, most, least = torch.tensor(relation.choices).long().view(-1, 3, 4).unbind(dim=1)
+        whole = rated[pairs].all(dim=1)
+        accuracy = maxdiff_accuracy(ratings[pairs[whole]], most[whole], least[whole])
+        rows["maxdiff"].append((float(accuracy), covered[pairs].all(dim=1)))
+    return [_over_relations(metric, found, seed) for metric, found in rows.items()]
+
+
+def _over_relations(metric: str, rows: list[tuple[float, Tensor]], seed: int) -> Score:
+    """A relation whose own score is undefined is left out, and its items count as not covered."""
+    values = torch.tensor([value for value, _ in rows if not isnan(value)], dtype=torch.float64)
+    low, high = bootstrap.interval_of_mean(values, seed)
+    covered = sum(int(items.sum()) for value, items in rows if not isnan(value))
+    total = sum(len(items) for _, items in rows)
+    mean = float(values.mean())
+    return Score(metric=metric, score=mean, covered=covered, total=total, low=low, high=high)
+
+
+def _purity(lexicon: Lexicon, benchmark: Categories, policy: Policy) -> Score:
+    rows = lexicon.rows([benchmark.members], 1)[:, 0].cpu()
+    used = _used(rows >= 0, policy)
+    labels = torch.tensor(list(map(benchmark.classes.index, benchmark.classes)))[used]
+    names, classes = labels.unique(return_inverse=True)
+    found = Score(metric="purity", score=nan, covered=int((rows >= 0).sum()), total=len(rows))
+    if not found.covered or not 2 <= len(names) < len(classes):
+        return _undefined(found, "too few words are covered for any clustering to be impure")
+    points = lexicon.units[rows[used]].cpu().numpy()
+    tried = clusterings(points, len(names), policy.clustering, policy.seed)
+    right = max((in_majority(clusters, classes) for clusters in tried), key=lambda r: int(r.sum()))
+    low, high = bootstrap.interval_of_mean(right, policy.seed)
+    return replace(found, score=float(right.double().mean()), low=low, high=high)

@@ -1,0 +1,139 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+from gensim.models import KeyedVectors
+from numpy.testing import assert_allclose
+
+import naive
+import tiny
+from wordgeom import WordgeomError, distil
+from wordgeom.cli import main
+from wordgeom.models.loading import load_model
+from wordgeom.models.sources import resolve
+from wordgeom.options import Options
+from wordgeom.studies.distillation import Summary, distilled
+from wordgeom.studies.job import Job
+from wordgeom.studies.selection import Selection
+
+
+@pytest.fixture
+def static(models, corpus, tmp_path):
+    def static(family="bpe", corpus=corpus, **options):
+        path = distil(models[family], corpus, out=tmp_path / "vectors.txt", **options)
+        return KeyedVectors.load_word2vec_format(path)
+
+    return static
+
+
+def naive_contexts(folder, layer, spelling=str):
+    reader, contexts = naive.Reader(folder, causal=folder.name == "bpe"), {}
+    for text in dict.fromkeys(tiny.sentences()):
+        first = {spelling(word): states for word, states in reversed(reader.read(text))}
+        for word, states in first.items():
+            contexts.setdefault(word, []).append(states[layer])
+    return {word: np.array(found) for word, found in contexts.items() if len(found) >= 5}
+
+
+@pytest.mark.parametrize(("family", "layer"), [("bpe", 1), ("wordpiece", 0), ("unigram", 2)])
+def test_gensim_loads_the_naive_singular_vectors_and_means(static, models, family, layer):
+    contexts = naive_contexts(models[family], layer)
+    singular, means = (static(family, layer=layer, method=method) for method in ("svd", "mean"))
+    assert singular.index_to_key == sorted(contexts, key=lambda word: (-len(contexts[word]), word))
+    for word, vectors in contexts.items():
+        top = np.linalg.svd(vectors)[2][0]
+        assert_allclose(singular[word], top * np.sign(top @ vectors.mean(axis=0)), atol=1e-4)
+        assert_allclose(means[word], vectors.mean(axis=0), atol=1e-4)
+
+
+def test_lowercase_pools_the_spellings(static, models):
+    found = static(method="mean", lowercase=True)
+    contexts = naive_contexts(models["bpe"], 1, str.lower)
+    assert set(found.index_to_key) == set(contexts)
+    assert_allclose(found["the"], contexts["the"].mean(axis=0), atol=1e-4)
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_the_model_runs_only_up_to_the_layer(models, family):
+    model = load_model(resolve(models[family]), Options())
+    rows, ran = [(5, 6, 7), (8, 9)], []
+    whole = model.hidden_states(rows)
+    blocks = next(m for m in model.network.modules() if isinstance(m, torch.nn.ModuleList))
+    for number, block in enumerate(blocks):
+        block.register_forward_hook(lambda *_, number=number: ran.append(number))
+    for layer in range(model.depth + 1):
+        ran.clear()
+        assert model.hidden_states(rows, layer)[layer].equal(whole[layer])
+        assert ran == list(range(layer))
+
+
+def test_fewer_contexts_are_the_first_of_more_in_any_corpus_order(static, models, corpus, write):
+    shuffled = write(random.Random(0).sample(tiny.sentences(), k=60), "shuffled.txt")
+    two, job = Summary("mean", 2), Job.of(models["bpe"], corpus, Options())
+    of_four = distilled(job, Selection(contexts=4), [two])
+    assert set(of_four.run["contexts"]) == {4}
+    assert of_four.run["counts"]["sentences"] < 50
+    found = static(corpus=shuffled, method="mean", contexts=2)
+    assert_allclose(found.vectors, of_four.vectors(1, two).matrix, atol=1e-5)
+    assert not np.allclose(found.vectors, static(method="mean", contexts=2, seed=1).vectors)
+
+
+def test_the_vocabulary_can_be_cut_by_rank_and_by_sentence_length(static, write):
+    assert static(max_words=3).index_to_key == static().index_to_key[:3]
+    lines = write(["the cat", "the dog", "a red fox", "a red cat"], "lengths.txt")
+    assert static(corpus=lines, min_contexts=2, max_length=2).index_to_key == ["the"]
+
+
+def test_post_processing_from_the_command_line(models, corpus, tmp_path):
+    out = tmp_path / "new" / "vectors.bin"
+    flags = ["--layer", "2", "--scaling", "zscore", "--remove-top", "3", "--out", str(out)]
+    assert main(["distil", str(models["wordpiece"]), "--corpus", str(corpus), *flags]) == 0
+    vectors = KeyedVectors.load_word2vec_format(out, binary=True).vectors
+    assert_allclose(vectors.mean(axis=0), 0, atol=1e-5)
+    assert np.linalg.matrix_rank(vectors, tol=1e-4) <= 16 - 3
+    assert [path.name for path in out.parent.iterdir()] == ["vectors.bin"]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"layer": 9}, "layers 0 to 3"),
+        ({"layer": -1}, "--layer"),
+        ({"metod": "mean"}, "did you mean 'method'"),
+        ({"min_contexts": 999}, "no word"),
+        ({"remove_top": 16}, "nothing would be left"),
+        ({"scratch_gb": 0}, "--scratch-gb"),
+        ({"protocol": "released", "contexts": 3}, "fixes --contexts"),
+    ],
+)
+def test_a_mistake_names_its_cause_and_keeps_the_old_file(static, tmp_path, options, message):
+    old = tmp_path / "vectors.txt"
+    old.write_text("1 1\nant 1\n")
+    with pytest.raises(WordgeomError, match=message):
+        static(**options)
+    assert old.read_text() == "1 1\nant 1\n"
+
+
+def test_the_corpus_is_not_overwritten(models, corpus):
+    before = corpus.read_bytes()
+    with pytest.raises(WordgeomError, match="no word2vec file"):
+        distil(models["bpe"], corpus, out=corpus)
+    assert corpus.read_bytes() == before
+
+
+def test_a_damaged_cache_is_made_again(static, private_cache):
+    expected = static().vectors
+    next(private_cache.glob("distilled/*/*.safetensors")).write_bytes(b"cut")
+    assert_allclose(static().vectors, expected)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_cuda_gives_the_cpus_vectors(models, corpus, tmp_path, monkeypatch):
+    found = []
+    for device in ("cuda", "cpu"):
+        monkeypatch.setenv("WORDGEOM_CACHE", str(tmp_path / device))
+        job = Job.of(models["bpe"], corpus, Options(device=device, layers="2"))
+        found.append(distilled(job, Selection()))
+    assert found[0].run["device"].startswith("cuda")
+    assert_allclose(found[0].vectors(2).matrix, found[1].vectors(2).matrix, atol=1e-5)
