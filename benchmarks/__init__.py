@@ -1,0 +1,1 @@
+"""Timings of wordgeom beside a baseline, in the same run. They are not tests."""

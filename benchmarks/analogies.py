@@ -1,0 +1,41 @@
+"""All 19,544 Google questions on 80,000 vectors of 300 dimensions, against gensim."""
+
+import numpy as np
+import torch
+from gensim.models import KeyedVectors
+from gensim.test.utils import datapath
+
+from benchmarks.timing import Timing, timed
+from wordgeom.data.named_benchmarks import google
+from wordgeom.data.vectors import Vectors
+from wordgeom.static_options import Policy
+from wordgeom.studies.evaluation import score_table
+
+WORDS, DIMENSIONS = 80_000, 300
+
+
+def noisy_analogies() -> Vectors:
+    """Random vectors with an offset planted for each category, so that some answers are right."""
+    chance, benchmark = np.random.default_rng(0), google()
+    asked = sorted(benchmark.words())
+    words = [*asked, *(f"w{i}" for i in range(WORDS - len(asked)))]
+    words = [words[i] for i in chance.permutation(WORDS)]
+    vectors = Vectors(words, chance.standard_normal((WORDS, DIMENSIONS), dtype=np.float32))
+    offsets: dict[str, np.ndarray] = {}
+    for a, b, category in sorted({(q.a, q.b, q.category) for q in benchmark.questions}):
+        offset = offsets.setdefault(category, chance.standard_normal(DIMENSIONS))
+        vectors.matrix[vectors.row_of[b]] += 0.4 * (vectors.matrix[vectors.row_of[a]] + offset)
+    return vectors
+
+
+def time_analogies(device: torch.device) -> list[Timing]:
+    """Both sides start from vectors in memory, and read the questions themselves."""
+    vectors, policy = noisy_analogies(), Policy(device=str(device))
+    seconds, table = timed(lambda: score_table({"": vectors}, [google()], policy), repeats=5)
+    keyed = KeyedVectors(DIMENSIONS)
+    keyed.add_vectors(vectors.words, vectors.matrix)
+    questions = datapath("questions-words.txt")
+    gensim_seconds, (accuracy, _) = timed(lambda: keyed.evaluate_word_analogies(questions))
+    if table["covered"][0] != table["total"][0] or abs(table["score"][0] - accuracy) > 1e-9:
+        raise RuntimeError(f"we score {table['score'][0]}, and gensim {accuracy}")
+    return [Timing("Google analogies", seconds, "gensim, on the CPU", gensim_seconds)]
