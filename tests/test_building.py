@@ -45,7 +45,7 @@ def book(tmp_path, monkeypatch):
         monkeypatch.setattr(module, "book_sources", lambda: root)
 
     def write(source, prose="# Toy"):
-        parameters = "models = []\ncorpus = 'sts'\nquick = False\noptions = {}"
+        parameters = "models = []\nvectors = []\ncorpus = 'sts'\nquick = False\noptions = {}"
         cells = [
             new_code_cell(parameters, metadata={"tags": ["parameters"]}),
             new_code_cell(source),

@@ -79,6 +79,13 @@ def test_fewer_contexts_are_the_first_of_more_in_any_corpus_order(static, models
     assert not np.allclose(found.vectors, static(method="mean", contexts=2, seed=1).vectors)
 
 
+def test_too_little_scratch_means_fewer_contexts_and_says_so(static, capsys):
+    expected = static(contexts=3)
+    found = static(scratch_gb=3.5 * expected.vectors.nbytes / 1e9)
+    assert "at most 3 contexts" in capsys.readouterr().err
+    assert_allclose(found.vectors, expected.vectors, atol=1e-5)
+
+
 def test_the_vocabulary_can_be_cut_by_rank_and_by_sentence_length(static, write):
     assert static(max_words=3).index_to_key == static().index_to_key[:3]
     lines = write(["the cat", "the dog", "a red fox", "a red cat"], "lengths.txt")

@@ -170,4 +170,4 @@ def test_cuda_gives_the_cpus_scores(options):
         score_table({"v": Vectors(words, matrix)}, benchmarks, Policy(device=device, **options))
         for device in ("cuda", "cpu")
     )
-    pd.testing.assert_frame_equal(cuda, cpu, atol=1e-4)
+    pd.testing.assert_frame_equal(cuda.drop(columns="draws"), cpu.drop(columns="draws"), atol=1e-4)

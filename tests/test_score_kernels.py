@@ -98,13 +98,14 @@ def test_purity_is_that_of_the_contingency_table(seed):
 def test_the_interval_of_a_mean_is_scipys():
     values = normal(0, 400)
     theirs = stats.bootstrap([values.numpy()], np.mean, method="percentile", rng=0)
-    assert_allclose(bootstrap.interval_of_mean(values, 0), theirs.confidence_interval, atol=0.015)
+    ours = bootstrap.interval(bootstrap.resampled_means(values, 0))
+    assert_allclose(ours, theirs.confidence_interval, atol=0.015)
 
 
 def test_copies_of_an_item_in_one_group_do_not_narrow_the_interval():
     values, groups = normal(0, 50), torch.arange(50).repeat(9)
-    expected = bootstrap.interval_of_mean(values, 0)
-    assert_allclose(bootstrap.interval_of_mean(values.repeat(9), 0, groups), expected)
+    expected = bootstrap.resampled_means(values, 0)
+    assert_allclose(bootstrap.resampled_means(values.repeat(9), 0, groups), expected)
 
 
 @pytest.mark.parametrize("shape", [(1, 6), (4, 6), (30, 6), (90, 100), (200, 80)])

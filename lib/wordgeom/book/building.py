@@ -12,6 +12,7 @@ from wordgeom.book.runner import execute
 from wordgeom.book.settings import FILES, MEASURE_INTO, Parameters
 from wordgeom.book.shelf import stored_results
 from wordgeom.book.site import Stage, chapters, notebook_of
+from wordgeom.data.vector_files import locate
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.option_set import suggestion
 from wordgeom.paths import cache_folder, require_writable
@@ -24,6 +25,7 @@ def build(
     out: str | Path = "_build/html",
     *,
     models: str | Path | Sequence[str | Path] = (),
+    vectors: str | Path | Sequence[str | Path] = (),
     corpus: str | Path = "sts",
     quick: bool = False,
     recompute: bool | str = False,
@@ -31,15 +33,18 @@ def build(
 ) -> Path:
     """Build the book into `out`, and return that folder.
 
-    `models`, `corpus` and `options` (those of `measure`) add a "Your run" section to each
-    chapter. `recompute` is True for every chapter, or the name of one.
+    `models`, `corpus` and `options` (those of `measure`) add a "Your run" section to the
+    chapters that measure models, and `vectors` to those that score static vectors.
+    `recompute` is True for every chapter, or the name of one.
     """
     site = Path(out).expanduser().resolve()
-    parameters = Parameters.of(models, corpus, quick, options)
+    parameters = Parameters.of(models, corpus, quick, options, vectors)
     if parameters.quick and recompute:
         raise WordgeomError("--quick already computes everything; leave out --recompute")
     measured = chapters() if parameters.quick else chosen_chapters(recompute)
     _require_replaceable(site)
+    for source in parameters.vectors:
+        locate(source)
     reader_results(parameters)  # first, so that a mistake shows at once; the notebooks reuse them
 
     with locked(site), replacing(site) as draft:
@@ -53,7 +58,7 @@ def build(
             target = str(results) if chapter in measured else None
             environment = {FILES: str(stage.files), MEASURE_INTO: target}
             executed = execute(notebook_of(chapter), asdict(parameters), environment)
-            stage.add_notebook(chapter, executed, parameters.has_own_run)
+            stage.add_notebook(chapter, executed)
         if recompute:
             changes = differences(results, stored_results())
             stage.add_page("recomputed", report(changes))

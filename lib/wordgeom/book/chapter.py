@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 from IPython.core.getipython import get_ipython
 
+from wordgeom.book.model_names import SPACY, SPACY_STAND_IN, STAND_INS
 from wordgeom.book.page import files_folder, show_table, show_text
 from wordgeom.book.reader_runs import reader_results, reference_corpus
 from wordgeom.book.settings import Parameters, injected_names, require_known
 from wordgeom.book.shelf import Shelf
-from wordgeom.book.theme import use_theme
+from wordgeom.book.theme import look_of, use_theme
 from wordgeom.book.your_run import YourRun
 from wordgeom.studies.released import BERT, GPT2
 from wordgeom.studies.results import Result
@@ -25,13 +26,19 @@ class Chapter:
         self.parameters = Parameters.of(**parameters)
         self.is_full = not self.parameters.quick
         self._shelf = Shelf(name, self.parameters.quick)
-        self.stored = self._shelf.stored
+        self.stored, self.job = self._shelf.stored, self._shelf.job
         use_theme()
         if self.parameters.quick:
-            show_text("Quick run: small models on a few hundred sentences, and no verdicts.")
+            show_text("Quick run: small models on a little text, and no verdicts.")
 
     def geometry(self, model: str, corpus: str = "sts", protocol: str = "standard") -> Result:
         return self._shelf.geometry(model, corpus, protocol)
+
+    def name_of(self, model: str) -> str:
+        """The label of what was really measured, which in a quick build is a stand-in."""
+        if self.is_full:
+            return look_of(model).label
+        return SPACY_STAND_IN if model == SPACY else look_of(STAND_INS.get(model, model)).label
 
     def both_protocols(self, *models: str) -> dict[tuple[str, str], Result]:
         return {

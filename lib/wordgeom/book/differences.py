@@ -6,7 +6,7 @@ import pandas as pd
 
 from wordgeom.studies.results import read_result
 
-_KEYS = ("model", "word", "layer", "author", "ours")
+_KEYS = ("layer", "author", "ours", "most_contexts", "remove_top")  # and every column of text
 
 
 def differences(fresh: Path, stored: Path) -> pd.DataFrame:
@@ -36,7 +36,8 @@ def report(table: pd.DataFrame) -> str:
 
 
 def _compare(new: pd.DataFrame, old: pd.DataFrame) -> str:
-    keys = [key for key in _KEYS if key in new and key in old]
+    labels = new.select_dtypes(exclude="number").columns
+    keys = [key for key in (*labels, *_KEYS) if key in new and key in old]
     new, old = new.set_index(keys), old.set_index(keys)
     notes = []
     if unmatched := len(new.index.symmetric_difference(old.index)):

@@ -115,6 +115,10 @@ def legend_below(figure: Figure, handles: Sequence[Line2D], columns: int = 3) ->
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
 
+def shortened(label: str, longest: int = 44) -> str:
+    return label if len(label) <= longest else f"{label[: longest - 20]}…{label[-19:]}"
+
+
 def model_of(result: Result) -> str:
     return str(result.run["model"]["name"])
 

@@ -3,9 +3,13 @@
 from wordgeom.studies.released import BERT, GPT2
 
 MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
+UNCASED_BERT = "google-bert/bert-base-uncased"
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+SPACY, SPACY_STAND_IN = "en_core_web_lg", "word2vec stand-in"
 
 STAND_INS = {
     BERT: "distilbert/distilbert-base-uncased",
+    UNCASED_BERT: "distilbert/distilbert-base-uncased",
     GPT2: "distilbert/distilgpt2",
     MULTILINGUAL_BERT: "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }

@@ -55,7 +55,8 @@ def show_table(table: pd.DataFrame, name: str | None = None, decimals: int = 3) 
         return f"<td>{value if isinstance(value, Markup) else html.escape(str(value))}</td>"
 
     def heading(column: object) -> str:
-        numeric = pd.api.types.is_numeric_dtype(table[column])
+        stacked = str(next(iter(table[column]), "")).startswith('<div class="stacked">')
+        numeric = stacked or pd.api.types.is_numeric_dtype(table[column])
         return f'<th class="{"number" if numeric else ""}">{html.escape(str(column))}</th>'
 
     head = "".join(map(heading, table.columns))

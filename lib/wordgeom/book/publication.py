@@ -7,8 +7,9 @@ from nbformat import NotebookNode
 from nbformat.v4 import new_code_cell
 
 
-def for_publication(executed: NotebookNode, own_run: bool) -> NotebookNode:
+def for_publication(executed: NotebookNode) -> NotebookNode:
     """Injected parameters, warnings and papermill's records all hold local paths, so they go."""
+    own_run = any(cell.get("outputs") for cell in executed.cells if "your-run" in _tags(cell))
     hidden = {"parameters"} if own_run else {"parameters", "your-run"}
     executed.metadata.pop("papermill", None)
     cells = [cell for cell in executed.cells if "injected-parameters" not in _tags(cell)]

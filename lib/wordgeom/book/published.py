@@ -1,4 +1,4 @@
-"""The author's released layer means, in the shape of our own results."""
+"""The author's figures, in the shape of our own results."""
 
 import pandas as pd
 
@@ -22,3 +22,13 @@ def author_result(model: str) -> Result:
         "corpus": {"name": "sts"},
     }
     return Result({"layers": table}, run)
+
+
+def author_table_1() -> pd.DataFrame:
+    """Columns `model`, `layer`, `benchmark` and `score`. GloVe and fastText have layer 0."""
+    table = pd.read_csv(book_sources() / "book/published/ethayarajh2019_table1.csv")
+    names = {"ELMo": ELMO, "BERT": BERT, "GPT-2": GPT2, "FastText": "fastText"}
+    table["model"] = table.pop("embedding").replace(names)
+    table["layer"] = table["layer"].fillna(0).astype(int)
+    long = table.melt(["model", "layer"], var_name="benchmark", value_name="score")
+    return long.assign(benchmark=long["benchmark"].str.lower().str.removesuffix("_2"))

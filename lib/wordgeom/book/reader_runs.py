@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 from wordgeom.book.model_names import STAND_INS
 from wordgeom.book.settings import Parameters
@@ -29,10 +30,9 @@ def reader_results(parameters: Parameters) -> list[Result]:
     return [_from_the_book(job) or job.cached() for job in reader_jobs(parameters)]
 
 
-def labels_of(results: list[Result]) -> list[str]:
+def labels_of(names: list[str]) -> list[str]:
     """Two folders may end in the same name."""
-    names = [result.run["model"]["name"] for result in results]
-    short = [name.rpartition("/")[2] for name in names]
+    short = [Path(name).name for name in names]
     seen: Counter[str] = Counter()
     labels = []
     for name in short:

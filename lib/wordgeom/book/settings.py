@@ -27,20 +27,17 @@ class Parameters:
     corpus: str
     quick: bool
     options: dict[str, Any]
+    vectors: list[str]
 
     @classmethod
-    def of(cls, models: Any, corpus: Any, quick: Any, options: Any) -> "Parameters":
+    def of(
+        cls, models: Any, corpus: Any, quick: Any, options: Any, vectors: Any = ()
+    ) -> "Parameters":
         """`papermill -p` hands over lists and `false` as strings, and `007` as a number."""
-        if isinstance(models, str) and models.startswith("[") and not Path(models).exists():
-            models = _parsed("models", models, yaml.BaseLoader)
         if isinstance(options, str):
             options = _parsed("options", options, yaml.SafeLoader)
-        models = list(models) if isinstance(models, list | tuple) else [models] if models else []
-        for name, value in [("corpus", corpus), *(("models", model) for model in models)]:
-            if not isinstance(value, str | os.PathLike):
-                raise WordgeomError(
-                    f"{name} takes a name or a path, not {value!r}; with papermill, use -r {name}"
-                )
+        models, vectors = _names("models", models), _names("vectors", vectors)
+        corpus = _as_text("corpus", corpus)
         if str(quick).lower() not in _TRUTH:
             raise WordgeomError(f"quick is true or false, not {quick!r}")
         if not isinstance(options or {}, Mapping):
@@ -49,12 +46,13 @@ class Parameters:
             )
         checked = Options.of(options or {})
         options = {name: getattr(checked, name) for name in options or {}}
-        names = list(dict.fromkeys(map(_as_text, models)))
-        return cls(names, _as_text(corpus), _TRUTH[str(quick).lower()], options)
+        return cls(models, corpus, _TRUTH[str(quick).lower()], options, vectors)
 
     @property
     def has_own_run(self) -> bool:
-        return bool(self.models or self.options) or self.corpus != "sts"
+        """Whether a model is to be run. Some options may be there for the vectors alone."""
+        for_vectors = {"allow_pickle", "encoding", "device"} if self.vectors else set()
+        return bool(self.models or self.options.keys() - for_vectors) or self.corpus != "sts"
 
 
 def require_known(given: list[str], known: list[str]) -> None:
@@ -70,8 +68,19 @@ def injected_names(history: list[str]) -> list[str]:
     return [ast.unparse(line.targets[0]) for line in assigned]
 
 
-def _as_text(name: str | os.PathLike[str]) -> str:
+def _names(parameter: str, given: Any) -> list[str]:
+    if isinstance(given, str) and given.startswith("[") and not Path(given).exists():
+        given = _parsed(parameter, given, yaml.BaseLoader)
+    listed = given if isinstance(given, list | tuple) else [given] if given else []
+    return list(dict.fromkeys(_as_text(parameter, name) for name in listed))
+
+
+def _as_text(parameter: str, name: object) -> str:
     """A Path stays a path even if it is spelt like a named corpus or model."""
+    if not isinstance(name, str | os.PathLike):
+        raise WordgeomError(
+            f"{parameter} takes a name or a path, not {name!r}; with papermill, use -r {parameter}"
+        )
     return name if isinstance(name, str) else str(Path(name).expanduser().absolute())
 
 

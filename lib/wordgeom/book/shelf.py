@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import pandas as pd
 
 from wordgeom.book.model_names import STAND_INS
 from wordgeom.book.settings import MEASURE_INTO
-from wordgeom.data.corpora import load_corpus
+from wordgeom.data.corpora import Corpus, load_corpus, wikipedia
 from wordgeom.errors import WordgeomError
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
@@ -43,18 +44,36 @@ class Shelf:
         path = geometry_path(model, corpus, protocol)
         if not self.measuring:
             return self._read(path)
-        if self.quick:
-            source = replace(resolve(STAND_INS.get(model, model)), stands_in_for=model)
-        else:
-            source = resolve(model)
-        options = Options(protocol=protocol, max_sentences=QUICK_SENTENCES if self.quick else None)
-        job = Job(source, load_corpus(corpus, options), options)
+        job = self.job(model, corpus, Options(protocol=protocol))
         return stored(self.root / path, job.key, job.run, compact=True)
 
+    def job(self, model: str, corpus: str, options: Options) -> Job:
+        """In a quick build, the model's stand-in on a sample of the corpus."""
+        source = resolve(STAND_INS.get(model, model) if self.quick else model)
+        if self.quick:
+            source = replace(source, stands_in_for=model)
+        if corpus == "wikipedia":
+            return Job(source, self._wikipedia, options)
+        if self.quick:
+            options = replace(options, max_sentences=QUICK_SENTENCES)
+        return Job(source, load_corpus(corpus, options), options)
+
+    @cached_property
+    def _wikipedia(self) -> Corpus:
+        if self.quick:
+            return Corpus("wikipedia", *wikipedia(parts=1))
+        return load_corpus("wikipedia", Options(), any_size=True)
+
     def stored(
-        self, path: str, inputs: dict[str, Any], compute: Callable[[], dict[str, pd.DataFrame]]
+        self,
+        path: str,
+        inputs: dict[str, Any],
+        compute: Callable[[], dict[str, pd.DataFrame] | Result],
     ) -> Result:
-        """Any other experiment. It is computed again when its `inputs` change."""
+        """Any other experiment. It is computed again when its `inputs` change.
+
+        `compute` gives tables, or a result whose `run` has more to record.
+        """
         if not self.measuring:
             found = self._read(path)
             if found.run["inputs"] != inputs:
@@ -63,9 +82,11 @@ class Shelf:
 
         def run() -> Result:
             started = time.perf_counter()
-            tables = compute()
+            made = compute()
+            made = made if isinstance(made, Result) else Result(made, {})
             seconds = round(time.perf_counter() - started, 1)
-            return Result(tables, {"inputs": inputs, "seconds": seconds, **provenance()})
+            record = {"inputs": inputs, **made.run, "seconds": seconds, **provenance()}
+            return Result(made.tables, record)
 
         return stored(self.root / path, key_of(inputs), run, compact=True)
 

@@ -18,7 +18,7 @@ from wordgeom.studies.released import BERT
 from wordgeom.studies.results import read_result
 
 _QUICK_NOTICE = (
-    "Quick build: figures and tables come from small models on a few hundred sentences. "
+    "Quick build: figures and tables come from small models on a little text. "
     "The text describes the full runs, and no verdict is given."
 )
 
@@ -50,9 +50,9 @@ class Stage:
         if quick:
             self.config["html"]["announcement"] = _QUICK_NOTICE
 
-    def add_notebook(self, chapter: str, executed: nbformat.NotebookNode, own_run: bool) -> None:
+    def add_notebook(self, chapter: str, executed: nbformat.NotebookNode) -> None:
         path = self.folder / "notebooks" / f"{chapter}.ipynb"
-        nbformat.write(for_publication(executed, own_run), path)
+        nbformat.write(for_publication(executed), path)
 
     def add_page(self, name: str, markdown: str) -> None:
         (self.folder / "book" / f"{name}.md").write_text(markdown, encoding="utf-8")

@@ -8,7 +8,7 @@ import matplotlib
 import seaborn
 from matplotlib import font_manager
 
-from wordgeom.book.model_names import MULTILINGUAL_BERT, STAND_INS
+from wordgeom.book.model_names import MINILM, MULTILINGUAL_BERT, SPACY, STAND_INS, UNCASED_BERT
 from wordgeom.models.sources import ELMO
 from wordgeom.studies.released import BERT, GPT2
 
@@ -29,10 +29,12 @@ _LOOKS = {
     "FacebookAI/roberta-base": Look("RoBERTa", "#56B4E9", "s"),
     "answerdotai/ModernBERT-base": Look("ModernBERT", "#332288", "^"),
     "google-t5/t5-small": Look("T5-small", "#999933", "D"),
-    "sentence-transformers/all-MiniLM-L6-v2": Look("MiniLM", "#CC6677", "v"),
+    MINILM: Look("MiniLM", "#CC6677", "v"),
     "EleutherAI/pythia-70m": Look("Pythia-70M", "#44AA99", "s"),
     "HuggingFaceTB/SmolLM2-135M": Look("SmolLM2", "#882255", "^"),
     MULTILINGUAL_BERT: Look("multilingual BERT", "#117733"),
+    UNCASED_BERT: Look("uncased BERT", "#004488", "D"),
+    SPACY: Look(SPACY, "#AA4499"),
     STAND_INS[BERT]: Look("DistilBERT", "#0072B2"),
     STAND_INS[GPT2]: Look("DistilGPT2", "#D55E00"),
 }

@@ -15,7 +15,7 @@ from wordgeom.studies.results import Result, write_result
 
 class YourRun:
     def __init__(self, results: list[Result], references: list[Result], quick: bool) -> None:
-        self.runs = dict(zip(labels_of(results), results, strict=True))
+        self.runs = dict(zip(labels_of(list(map(draw.model_of, results))), results, strict=True))
         measured = {result.run["key"] for result in results}
         self.references = [result for result in references if result.run["key"] not in measured]
         self.quick = quick
@@ -97,6 +97,5 @@ class YourRun:
 
 
 def _legend(label: str, result: Result) -> str:
-    text = f"{label} on {result.run['corpus']['name']}"
-    text = text if len(text) <= 70 else f"{text[:40]}…{text[-29:]}"
+    text = draw.shortened(f"{label} on {result.run['corpus']['name']}", 70)
     return f"{text} (measured, {draw.source_of(result)})"

@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from itertools import takewhile
 from pathlib import Path
 
 from wordgeom.data.benchmarks import Analogies, Question, Similarities
@@ -17,6 +16,7 @@ _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _SCORE = re.compile(r"score|similarity|sim|relatedness|rating|gold|mean|human.*|simlex.*")
 _WORD = re.compile(r"(word|w|term)[ _]?[1-4a-d]|target|answer|expected")
 _CATEGORY = re.compile("category|type|relation|section")
+_LABEL = re.compile(r"(?!(n/?a|nan|null|none|inf|infinity)$)[^\W\d](?!.*\d[.,]\d).*")
 _COMMENT = re.compile(r"""(?mi)^("?#([ \t#].*|[,;]*)|sep=.)$""")
 _SECTION = re.compile(r"""(?m)^"?: +(.*?)"?[ \t,;]*$""")
 _TITLE_ROWS = 10
@@ -31,7 +31,8 @@ def read_benchmark(
         for number, line in enumerate(text.split("\n"), 1)
         if (match := _SECTION.match(line))
     }
-    header, rows = _table(path, _SECTION.sub("", _COMMENT.sub("", text)))
+    plain = _SECTION.sub("", _COMMENT.sub("", text))
+    header, rows = _table(path, plain, min(sections, default=len(text)))
     numeric = _numeric_columns(header, rows)
     words = _word_columns(header, rows, numeric)
     ratings = [i for i in numeric if i not in words and not _is_row_number(i, words)]
@@ -43,7 +44,7 @@ def read_benchmark(
     return _analogies(path, header, rows, words, sections)
 
 
-def _table(path: Path, text: str) -> tuple[list[str] | None, list[Row]]:
+def _table(path: Path, text: str, first_section: int) -> tuple[list[str] | None, list[Row]]:
     """The header, if any, and the rows below it. Titles above are dropped, with a notice."""
     lines = (Row(number, line.split()) for number, line in enumerate(text.split("\n"), 1))
     rows = [row for row in lines if row.cells]
@@ -53,16 +54,15 @@ def _table(path: Path, text: str) -> tuple[list[str] | None, list[Row]]:
     rows = _without_empty_columns(rows)
     if not rows or (width := _usual_width(rows)) < 3:
         raise _neither(path)
-    full = [row for row in rows if len(row.cells) == width]
-    numeric = _numeric_columns(None, full[len(full) // 2 :])
-    top = rows[:_TITLE_ROWS]
-    above_data = takewhile(lambda row: not _is_rated(row, width, numeric), top)
-    named = [i for i, row in enumerate(above_data) if _is_header(row, rows[i + 1 :], numeric)]
-    filled = [i for i, row in enumerate(top) if width - 1 <= _filled(row) <= width]
-    start = named[-1] + 1 if named else min(filled, default=0)
-    for title in rows[: named[-1] if named else start]:
+    header = _header_index(path, rows, width)
+    titles = header
+    if titles is None:
+        top = enumerate(rows[:_TITLE_ROWS])
+        data = (i for i, row in top if row.line > first_section or _may_be_data(row, width))
+        titles = next(data, 0)
+    for title in rows[:titles]:
         notify(f"skipping line {title.line} of {path} as a title")
-    body = rows[start:]
+    body = rows[titles if header is None else header + 1 :]
     if not body:
         raise _neither(path)
     for row in body:
@@ -70,28 +70,35 @@ def _table(path: Path, text: str) -> tuple[list[str] | None, list[Row]]:
             raise WordgeomError(
                 f"line {row.line} of {path} has {len(row.cells)} fields, and most have {width}"
             )
-    header = rows[start - 1].cells if named else None
-    return header if header and len(header) == width else None, body
+    names = None if header is None else rows[header].cells
+    return names if names and len(names) == width else None, body
 
 
-def _is_rated(row: Row, width: int, numeric: list[int]) -> bool:
-    return _filled(row) == width and any(_NUMBER.fullmatch(row.cells[i]) for i in numeric)
+def _may_be_data(row: Row, width: int) -> bool:
+    filled = sum(map(bool, row.cells))
+    return filled in (width - 1, width) or (filled > 2 and bool(_NUMBER.fullmatch(row.cells[-1])))
 
 
-def _is_header(row: Row, below: list[Row], numeric: list[int]) -> bool:
-    names = [fold(cell) for cell in row.cells]
-    if any(map(_NUMBER.fullmatch, names)):
-        return False
-    if sum(bool(_WORD.fullmatch(name)) for name in names) >= 2:
-        return True
-    if numeric:  # a row of labels, where the rows below it hold numbers
-        above_data = bool(below) and any(map(_NUMBER.fullmatch, below[0].cells))
-        labelled = len(names) > numeric[-1] and names[numeric[-1]] not in ("", "na", "nan", "n/a")
-        return above_data and labelled
-    # These letters may be words too, and then they are seen again.
-    letters = set("abcd")
-    again = any(letters & set(map(fold, other.cells)) for other in below)
-    return letters <= set(names) and bool(below) and not again
+def _header_index(path: Path, rows: list[Row], width: int) -> int | None:
+    top = [[fold(cell) for cell in row.cells] for row in rows[:_TITLE_ROWS]]
+    full = [row for row in rows if len(row.cells) == width]
+    numeric = _numeric_columns(None, full[len(full) // 2 :])
+    for index, names in enumerate(top):
+        if len(names) == width and any(_NUMBER.fullmatch(names[i]) for i in numeric):
+            # Above the first rating, a word in its place is the column's name.
+            above = top[index - 1] if index else []
+            labels = len(above) == width and not any(map(_NUMBER.fullmatch, above))
+            if labels and _LABEL.fullmatch(above[numeric[-1]]):
+                notify(f"reading line {rows[index - 1].line} of {path} as its header")
+                return index - 1
+            return None
+        if sum(bool(_WORD.fullmatch(name)) for name in names) >= 2:
+            return index
+        if set("abcd") <= set(names) and not numeric:
+            # These letters may be words too, and then they are seen again.
+            later = {fold(cell) for row in rows[index + 1 :] for cell in row.cells}
+            return index if later and later.isdisjoint("abcd") else None
+    return None
 
 
 def _numeric_columns(header: list[str] | None, rows: list[Row]) -> list[int]:
@@ -179,10 +186,6 @@ def _without_empty_columns(rows: list[Row]) -> list[Row]:
 def _usual_width(rows: list[Row]) -> int:
     widths = Counter(len(row.cells) for row in rows)
     return max(widths, key=lambda width: (widths[width], width))
-
-
-def _filled(row: Row) -> int:
-    return sum(map(bool, row.cells))
 
 
 def _neither(path: Path) -> WordgeomError:

@@ -2,11 +2,13 @@
 
 import json
 import time
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -105,6 +107,7 @@ def _run(job: Job, selection: Selection, summaries: Sequence[Summary]) -> Distil
     check_size(f"the part of {corpus.name} that the words need", corpus.sentences, advice)
     model = load_model(job.source, job.options)
     reading = read_corpus(model, job.source, corpus, job.options, contexts_in)
+    _fit_scratch(reading, model.width, job.options.scratch_gb)
     tensors = _summarise(job, model, reading, summaries)
     run = {
         "words": list(reading.contexts),
@@ -120,6 +123,21 @@ def _run(job: Job, selection: Selection, summaries: Sequence[Summary]) -> Distil
     return Distilled(run, tensors)
 
 
+def _fit_scratch(reading: Reading, width: int, gigabytes: float) -> None:
+    """Takes contexts away from the commonest words, as a lower --contexts would."""
+    counts = np.array([len(places) for places in reading.contexts.values()])
+    room = int(gigabytes * 1e9) // (4 * len(reading.layers) * width)
+    most = bisect_right(range(1, counts.max() + 1), room, key=lambda n: counts.clip(max=n).sum())
+    if not most:
+        raise WordgeomError(f"--scratch-gb {gigabytes:g} is too small for one context of each word")
+    if most < counts.max():
+        for places in reading.contexts.values():
+            del places[most:]
+        reading.warnings.append(
+            f"A word has at most {most:,} contexts, to stay within --scratch-gb {gigabytes:g}."
+        )
+
+
 @reusing_memory()
 def _summarise(
     job: Job, model: Model, reading: Reading, summaries: Sequence[Summary]
@@ -127,11 +145,6 @@ def _summarise(
     kept = dict(sorted(enumerate(reading.contexts.values()), key=lambda item: len(item[1])))
     shape = len(reading.layers), model.width
     size = 4 * shape[0] * shape[1] * sum(map(len, kept.values()))
-    if size > job.options.scratch_gb * 1e9:
-        raise WordgeomError(
-            f"the words' contexts take {size / 1e9:.1f} GB of scratch. Lower --contexts or "
-            f"--max-words, or raise --scratch-gb from {job.options.scratch_gb:g}."
-        )
     starts, label = sentence_starts(reading), f"{job.source.name} on {job.corpus.name}"
     with scratch_file(size) as file:
         rows = WordRows(kept, starts[-1], *shape, model.device, file)

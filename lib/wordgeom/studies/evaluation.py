@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from wordgeom.data.vector_files import locate, read_vectors
 from wordgeom.data.vector_rows import Wanted
 from wordgeom.data.vectors import Vectors
 from wordgeom.errors import WordgeomError, notify
+from wordgeom.metrics.bootstrap import interval
 from wordgeom.models.devices import choose_device
 from wordgeom.option_set import suggestion
 from wordgeom.static_options import Policy
@@ -54,7 +54,7 @@ def evaluate(
     loaded = load_benchmarks(_listed(benchmarks, "benchmarks") if benchmarks else None, policy)
     wanted = wanted_for(loaded, policy)
     sets = {str(s): read_vectors(s, wanted, policy.encoding, policy.allow_pickle) for s in sources}
-    return score_table(sets, loaded, policy, shared, by_category)
+    return score_table(sets, loaded, policy, shared, by_category).drop(columns="draws")
 
 
 def load_benchmarks(names: Iterable[str | Path] | None, policy: Policy) -> list[Benchmark]:
@@ -89,6 +89,7 @@ def score_table(
     shared: bool = False,
     by_category: bool = False,
 ) -> pd.DataFrame:
+    """`draws` holds the score in each resample, for comparing sets on the same items."""
     protocol = policy.protocol
     if protocol == "released":
         sets = {name: released_scoring.trimmed(vectors) for name, vectors in sets.items()}
@@ -102,10 +103,11 @@ def score_table(
             relevant = ("unknown", "case", *_RELEVANT.get(type(benchmark), ()))
             terms = [protocol, *(f"{option}={getattr(policy, option)}" for option in relevant)]
             described = " ".join(terms + ["shared"] * shared)
-            rows += [
-                {"vectors": name, "benchmark": benchmark.name, **asdict(found), "policy": described}
-                for found in score(lexicon, benchmark, policy, by_category)
-            ]
+            for found in score(lexicon, benchmark, policy, by_category):
+                low, high = interval(found.draws)
+                row = {"vectors": name, "benchmark": benchmark.name, **vars(found)}
+                row |= {"low": low, "high": high, "policy": described}
+                rows.append(row | {"draws": found.draws.numpy()})
     return pd.DataFrame(rows)
 
 

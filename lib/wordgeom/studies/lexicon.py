@@ -1,12 +1,15 @@
 """Finding a benchmark's words among a set of vectors, under a policy for case."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from wordgeom.data.vectors import Vectors
+
+Key = TypeVar("Key")
 
 
 def spellings(case: str) -> tuple[Callable[[str], str], Callable[[str], str]]:
@@ -45,7 +48,7 @@ class Lexicon:
         return torch.tensor(rows, dtype=torch.long, device=self.device).view(-1, width)
 
 
-def on_shared_vocabulary(sets: dict[str, Vectors], case: str) -> dict[str, Vectors]:
+def on_shared_vocabulary(sets: Mapping[Key, Vectors], case: str) -> dict[Key, Vectors]:
     """One spelling of each word that all the sets have, so that all face the same items."""
     _, stored = spellings(case)
     firsts = {

@@ -14,6 +14,8 @@ _PACKAGES = (
     "transformers",
     "tokenizers",
     "numpy",
+    "gensim",
+    "scikit-learn",
     "spacy",
     "sentencex",
     "unicode-segmentation-rs",

@@ -36,12 +36,12 @@ def spelt_out(policy: Policy) -> Policy:
 
 def named(name: str) -> Benchmark:
     if name == "semeval2012":
-        return ranked_as_text(semeval("Training", "Testing"))
+        return ranked_as_text(all_relations())
     return men_lemmas() if name == "men" else NAMED_BENCHMARKS[name]()
 
 
 def cleaned(benchmark: Benchmark) -> Benchmark:
-    """Analogies alone are lower-cased. They also lose their apostrophes: city's is citys."""
+    """Unlike similarity pairs, analogies are lower-cased. Apostrophes go too: city's is citys."""
     if not isinstance(benchmark, Analogies):
         return benchmark
 
@@ -53,6 +53,16 @@ def cleaned(benchmark: Benchmark) -> Benchmark:
         for a, b, c, answers, category in benchmark.questions
     ]
     return replace(benchmark, questions=questions)
+
+
+def all_relations() -> Relations:
+    """The training relations too. Rated pairs are lower-cased, and prototypes are not."""
+    found = semeval("Training", "Testing")
+    relations = [
+        relation._replace(pairs=[(c.lower(), d.lower()) for c, d in relation.pairs])
+        for relation in found.relations
+    ]
+    return replace(found, relations=relations)
 
 
 def ranked_as_text(benchmark: Relations) -> Relations:

@@ -1,7 +1,7 @@
 """One set of vectors on one benchmark: the score, its coverage and its interval."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from math import isnan, nan
 from typing import NamedTuple
@@ -37,9 +37,8 @@ class Score:
     score_all: float = nan
     covered: int
     total: int
-    low: float = nan
-    high: float = nan
     note: str = ""  # why the score is undefined
+    draws: Tensor = field(default_factory=bootstrap.undefined)  # the score in each resample
 
 
 class Answers(NamedTuple):
@@ -66,7 +65,7 @@ def score(
 
 
 def _undefined(found: Score, note: str) -> Score:
-    return replace(found, score=nan, low=nan, high=nan, note=note)
+    return replace(found, score=nan, draws=bootstrap.undefined(), note=note)
 
 
 def _used(covered: Tensor, policy: Policy) -> Tensor:
@@ -89,8 +88,8 @@ def _similarity(lexicon: Lexicon, benchmark: Similarities, policy: Policy) -> Sc
         return _undefined(found, "the ratings are constant")
     if cosines.max() - cosines.min() < _SAME_COSINE:
         return _undefined(found, "the cosines are constant")
-    low, high = bootstrap.interval(partial(spearman, cosines, gold), len(gold), policy.seed)
-    return replace(found, score=float(spearman(cosines, gold)), low=low, high=high)
+    draws = bootstrap.resampled(partial(spearman, cosines, gold), len(gold), policy.seed)
+    return replace(found, score=float(spearman(cosines, gold)), draws=draws)
 
 
 def answer(lexicon: Lexicon, benchmark: Analogies, policy: Policy) -> Answers:
@@ -142,7 +141,7 @@ def _analogies(
     scores = []
     for name, part in parts:
         used = part & _used(covered, policy)
-        low, high = bootstrap.interval_of_mean(right[used], policy.seed, target[used])
+        draws = bootstrap.resampled_means(right[used], policy.seed, target[used])
         scores.append(
             Score(
                 category=name,
@@ -151,8 +150,7 @@ def _analogies(
                 score_all=float((right & covered)[part].double().mean()),
                 covered=int(covered[part].sum()),
                 total=int(part.sum()),
-                low=low,
-                high=high,
+                draws=draws,
             )
         )
     return scores
@@ -187,11 +185,11 @@ def score_ratings(
 def _over_relations(metric: str, rows: list[tuple[float, Tensor]], seed: int) -> Score:
     """A relation whose own score is undefined is left out, and its items count as not covered."""
     values = torch.tensor([value for value, _ in rows if not isnan(value)], dtype=torch.float64)
-    low, high = bootstrap.interval_of_mean(values, seed)
+    draws = bootstrap.resampled_means(values, seed)
     covered = sum(int(items.sum()) for value, items in rows if not isnan(value))
     total = sum(len(items) for _, items in rows)
     mean = float(values.mean())
-    return Score(metric=metric, score=mean, covered=covered, total=total, low=low, high=high)
+    return Score(metric=metric, score=mean, covered=covered, total=total, draws=draws)
 
 
 def _purity(lexicon: Lexicon, benchmark: Categories, policy: Policy) -> Score:
@@ -205,5 +203,5 @@ def _purity(lexicon: Lexicon, benchmark: Categories, policy: Policy) -> Score:
     points = lexicon.units[rows[used]].cpu().numpy()
     tried = clusterings(points, len(names), policy.clustering, policy.seed)
     right = max((in_majority(clusters, classes) for clusters in tried), key=lambda r: int(r.sum()))
-    low, high = bootstrap.interval_of_mean(right, policy.seed)
-    return replace(found, score=float(right.double().mean()), low=low, high=high)
+    draws = bootstrap.resampled_means(right, policy.seed)
+    return replace(found, score=float(right.double().mean()), draws=draws)
