@@ -10,12 +10,10 @@ from typing import Any
 import nbformat
 import yaml
 
+from wordgeom.book.manual_figures import manual_figures
 from wordgeom.book.publication import for_publication
-from wordgeom.book.shelf import geometry_path, stored_results
 from wordgeom.errors import WordgeomError
 from wordgeom.paths import book_sources
-from wordgeom.studies.released import BERT
-from wordgeom.studies.results import read_result
 
 _QUICK_NOTICE = (
     "Quick build: figures and tables come from small models on a little text. "
@@ -37,7 +35,7 @@ class Stage:
 
     def __init__(self, folder: Path, quick: bool) -> None:
         self.folder, sources = folder, book_sources()
-        skipped = shutil.ignore_patterns("results", ".*")
+        skipped = shutil.ignore_patterns("results", "timings", ".*")
         shutil.copytree(
             sources / "book", folder / "book", ignore=skipped, copy_function=shutil.copyfile
         )
@@ -46,7 +44,7 @@ class Stage:
         (folder / "notebooks").mkdir()
         self.contents = _load(sources / "_toc.yml")
         self.config = _load(sources / "_config.yml")
-        self.config["parse"]["myst_substitutions"] = _figures_for_the_manual()
+        self.config["parse"]["myst_substitutions"] = manual_figures()
         if quick:
             self.config["html"]["announcement"] = _QUICK_NOTICE
 
@@ -80,15 +78,6 @@ class Stage:
         lines = re.sub(r"\x1b\[[\d;]*m", "", log).replace(f"{self.folder}/", "").splitlines()
         problems = [line for line in lines if re.search("WARNING|ERROR|Error", line)] or lines
         return "\n".join(problems[:2])
-
-
-def _figures_for_the_manual() -> dict[str, Any]:
-    run = read_result(stored_results() / geometry_path(BERT, "sts", "standard")).run
-    cost = {
-        "minutes": f"{run['seconds'] / 60:.1f}",
-        "scratch_gb": f"{run['scratch_bytes'] / 1e9:.1f}",
-    }
-    return {"bert": {**cost, "threads": run["threads"], "processor": run["processor"]}}
 
 
 def _load(path: Path) -> Any:

@@ -111,7 +111,7 @@ def wikipedia(parts: int | None = None) -> Texts:
     paths = files_of("wikipedia2015")
     if parts:
         paths = sorted(heapq.nsmallest(parts, paths, key=lambda path: seeded_rank(0, path)))
-    sentences = []
+    sentences: list[str] = []
     for path in paths:
         lines = (line for line in lines_of(path) if not line.startswith(("<doc ", "</doc>")))
         sentences += map(str.strip, _split(lines, "en"))

@@ -17,5 +17,5 @@ def z_score(vectors: Tensor) -> Tensor:
 
 def remove_top_components(vectors: Tensor, count: int) -> Tensor:
     centred = as_float64(centre(vectors))
-    top = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1)[:, :count]
+    top: Tensor = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1)[:, :count]
     return (centred - centred @ top @ top.T).to(vectors)

@@ -48,7 +48,7 @@ def first_singular_vector(vectors: Tensor) -> Tensor:
         direction = (weights[..., None] * rows).sum(dim=-2)
     else:
         _, direction = top_eigenpair(rows.mT @ rows)
-    direction = direction / direction.norm(dim=-1, keepdim=True)
+    direction = torch.nn.functional.normalize(direction, dim=-1, eps=0)
     along_mean = (direction * rows.mean(dim=-2)).sum(dim=-1, keepdim=True)
     return direction.where(along_mean >= 0, -direction)
 
