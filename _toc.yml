@@ -13,6 +13,7 @@ parts:
   - caption: Manual
     chapters:
       - file: book/manual/your_model
+      - file: book/manual/training
       - file: book/manual/method
       - file: book/manual/commands
       - file: book/manual/python_api

@@ -8,12 +8,13 @@ import torch
 
 from benchmarks.analogies import time_analogies
 from benchmarks.measuring import time_measuring
+from benchmarks.training import time_training
 from wordgeom.models.devices import choose_device
 from wordgeom.paths import book_sources
 from wordgeom.studies.provenance import provenance
 from wordgeom.studies.results import Result, write_result
 
-BENCHMARKS = {"analogies": time_analogies, "measure": time_measuring}
+BENCHMARKS = {"analogies": time_analogies, "measure": time_measuring, "training": time_training}
 
 
 def main() -> None:

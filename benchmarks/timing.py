@@ -24,4 +24,4 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - started)
-    return round(statistics.median(seconds), 3), outcome
+    return statistics.median(seconds), outcome

@@ -11,6 +11,7 @@ from wordgeom.option_set import flag
 from wordgeom.options import Options
 from wordgeom.paths import book_sources
 from wordgeom.static_options import Policy, Recipe
+from wordgeom.training_options import Training
 
 
 def test_measure_prints_the_layers_and_keeps_progress_off_stdout(models, corpus, tmp_path, capsys):
@@ -79,7 +80,7 @@ def test_help_imports_nothing_heavy():
 def test_every_flag_and_public_name_is_in_the_manual():
     manual = book_sources() / "book" / "manual"
     commands, api = ((manual / f"{page}.md").read_text() for page in ("commands", "python_api"))
-    declared = [*fields(Options), *fields(Recipe), *fields(Policy)]
+    declared = [*fields(Options), *fields(Recipe), *fields(Policy), *fields(Training)]
     assert [o.name for o in declared if f"`{flag(o.name)}" not in commands] == []
     assert [n for n in wordgeom.__all__ if getattr(wordgeom, n).__name__ not in api] == []
 

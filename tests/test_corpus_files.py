@@ -145,7 +145,7 @@ def test_a_refusal_names_its_cause(write, name):
 
 
 def test_a_100_mb_line(write):
-    with pytest.raises(WordgeomError, match=r"line 2 .* 100,000,000 characters"):
+    with pytest.raises(WordgeomError, match=r"line 2 .* limit of 1,000,000 characters"):
         read(write(b"Short.\n" + b"word " * 20_000_000))
 
 

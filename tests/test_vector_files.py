@@ -16,9 +16,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 import tiny
 from wordgeom import WordgeomError
 from wordgeom.data.vector_files import read_vectors
+from wordgeom.data.vector_output import save_vectors
 from wordgeom.data.vector_rows import Wanted
 from wordgeom.data.vectors import Vectors
-from wordgeom.data.word2vec_format import write_vectors
 
 CLEAN = "null 1 0\n007 0.5 -2.5e-1\n고양이 0 1\n"
 TABLE = {"null": [1, 0], "007": [0.5, -0.25], "고양이": [0, 1]}
@@ -187,7 +187,7 @@ def test_a_spacy_pipeline_as_a_folder_a_zip_and_a_package(tmp_path, monkeypatch)
 @given(st.lists(st.text("a7é물.-", min_size=1), min_size=1, unique=True), st.integers(1, 9))
 def test_what_is_written_is_read_back_by_gensim_and_by_us(tmp_path, name, words, dimensions):
     matrix = np.random.default_rng(0).normal(size=(len(words), dimensions)).astype("float32")
-    write_vectors(Vectors(words, matrix), tmp_path / name, binary=".bin" in name)
+    save_vectors(Vectors(words, matrix), tmp_path / name)
     ours = read_vectors(tmp_path / name)
     theirs = KeyedVectors.load_word2vec_format(tmp_path / name, binary=".bin" in name)
     assert ours.words == theirs.index_to_key == words

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from wordgeom.studies.distil_command import distil
     from wordgeom.studies.evaluation import evaluate
     from wordgeom.studies.results import read_result
+    from wordgeom.studies.training import train
 
 __all__ = [
     "WordgeomError",
@@ -33,6 +34,7 @@ __all__ = [
     "random_word_similarity",
     "read_result",
     "self_similarity",
+    "train",
 ]
 
 # Imported on first use, so that `wordgeom --help` does not wait for torch.
@@ -48,6 +50,7 @@ _MODULE_OF = {
     "random_word_similarity": "metrics.similarity",
     "read_result": "studies.results",
     "self_similarity": "metrics.similarity",
+    "train": "studies.training",
 }
 
 

@@ -14,13 +14,16 @@ from wordgeom.errors import WordgeomError, notify
 from wordgeom.option_set import OptionSet, flag
 from wordgeom.options import Options
 from wordgeom.static_options import Policy, Recipe
+from wordgeom.training_options import DEFAULTS, Training
 
 _MODEL = "a Hugging Face name, a folder, or elmo"
 _CORPUS = "sts (the default), sample, wikipedia, stsb-en, stsb-de, stsb-ko, or a file"
 _VECTORS = "a word2vec, GloVe, fastText or gensim file, or a spaCy pipeline"
+_OUT = "in word2vec's format; binary if named .bin"
 _BENCHMARKS = "simlex999, men, ws353, rw, simverb, google, msr, bats, semeval2012, bless, ap"
 _GROUPS = {
     "distilling": "making static vectors",
+    "training": "training",
     "policy": "scoring",
     "files": "files and device",
     "corpus": "reading the corpus",
@@ -116,10 +119,16 @@ def _parser() -> argparse.ArgumentParser:
     distil.add_argument("model", metavar="MODEL", help=_MODEL)
     distil.add_argument("--corpus", default="sts", help=_CORPUS)
     distil.add_argument("--layer", type=int, default=1, help="0 is the input (default: 1)")
-    distil.add_argument(
-        "--out", required=True, metavar="FILE", help="in word2vec's format; binary if named .bin"
-    )
+    distil.add_argument("--out", required=True, metavar="FILE", help=_OUT)
     _add_options(distil, Recipe, Options, without="layers")
+
+    train = command("train", _train, "train static vectors from text")
+    train.add_argument("method", metavar="METHOD", help=", ".join(DEFAULTS))
+    train.add_argument(
+        "--corpus", default="wikipedia", help="a name (default: wikipedia) or a file"
+    )
+    train.add_argument("--out", required=True, metavar="FILE", help=_OUT)
+    _add_options(train, Training)
 
     evaluate = command("evaluate", _evaluate, "score static vectors on benchmarks")
     evaluate.add_argument("vectors", nargs="+", metavar="FILE", help=_VECTORS)
@@ -171,6 +180,10 @@ def _measure(**arguments: Any) -> None:
 
 def _distil(**arguments: Any) -> None:
     wordgeom.distil(**arguments)
+
+
+def _train(**arguments: Any) -> None:
+    wordgeom.train(**arguments)
 
 
 def _evaluate(as_json: bool, **arguments: Any) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import sentencex
 
+from wordgeom.data.corpus_files import read_texts
 from wordgeom.data.downloads import files_of, lines_of, manifest, sha256_of
 from wordgeom.data.words import normalise, seeded_rank
 from wordgeom.errors import WordgeomError
@@ -42,7 +43,7 @@ def load_corpus(source: str | Path, options: Options, any_size: bool = False) ->
             raise WordgeomError(f"--column and --encoding are for files, not the corpus {source}")
         name, (texts, files) = source, NAMED_CORPORA[source]()
     else:
-        name, (texts, files) = Path(source).name, _user_file(Path(source).expanduser(), options)
+        name, (texts, files) = Path(source).name, _user_file(corpus_file(source), options)
     if options.split_sentences:
         texts = _split(texts, options.language)
     if options.protocol == "standard":
@@ -73,15 +74,18 @@ def _split(paragraphs: Iterable[str], language: str) -> list[str]:
     return [s for text in paragraphs for s in sentencex.segment(language, normalise(text))]
 
 
-def _user_file(path: Path, options: Options) -> Texts:
-    from wordgeom.data.corpus_files import read_texts
-
+def corpus_file(source: str | Path) -> Path:
+    path = Path(source).expanduser()
     if path.is_dir():
         raise WordgeomError(f"the corpus {path} is a folder; join its files into one")
     if not path.is_file():
         raise WordgeomError(
             f"the corpus {path} is neither a file nor one of {', '.join(NAMED_CORPORA)}"
         )
+    return path
+
+
+def _user_file(path: Path, options: Options) -> Texts:
     return read_texts(path, options.column, options.encoding), {path.name: sha256_of(path)}
 
 
@@ -106,16 +110,21 @@ def _sample() -> Texts:
     return _split(stories, "en"), {path.name: sha256_of(path)}
 
 
-def wikipedia(parts: int | None = None) -> Texts:
-    """Its sentences; with `parts`, those of a seeded sample of its files."""
+def wikipedia_files(parts: int | None) -> dict[str, str]:
+    """With their checksums. `parts` takes a seeded sample of them."""
     paths = files_of("wikipedia2015")
     if parts:
         paths = sorted(heapq.nsmallest(parts, paths, key=lambda path: seeded_rank(0, path)))
+    return _pinned(*paths)
+
+
+def wikipedia(parts: int | None = None) -> Texts:
+    files = wikipedia_files(parts)
     sentences: list[str] = []
-    for path in paths:
+    for path in files:
         lines = (line for line in lines_of(path) if not line.startswith(("<doc ", "</doc>")))
         sentences += map(str.strip, _split(lines, "en"))
-    return sentences, _pinned(*paths)
+    return sentences, files
 
 
 def _sts_benchmark(language: str) -> Texts:

@@ -3,19 +3,24 @@
 import json
 import re
 from collections import Counter
-from itertools import product
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
 
 from wordgeom.data.columns import split_header, text_columns
 from wordgeom.data.delimited import Row, find_delimiter, rows_of
-from wordgeom.data.text_files import read_text
+from wordgeom.data.text_files import read_lines, read_text
 from wordgeom.errors import WordgeomError
 
 MAX_LINE_CHARACTERS = 1_000_000
 
 _PACKED = {".gz", ".bz2", ".xz"}
 _JSON = {".jsonl", ".ndjson", ".json"}
+_TABLES = {".csv", ".tsv", ".tab"}
+_JSON_OBJECT = re.compile(r'\s*\{\s*"[^"\n]*"\s*:')
+_DELIMITER_HINT = re.compile(r"sep=(.)\n")  # Excel's own note
+_LINES_TO_JUDGE_BY = 2000
 _NESTED = "\0"  # stands for a JSON list or object; read_text lets no NUL through
 
 
@@ -23,30 +28,56 @@ def read_texts(path: Path, column: str | None, encoding: str | None) -> list[str
     text = read_text(path, encoding)
     if not text.strip():
         raise WordgeomError(f"{path} is empty")
-    suffix = (Path(path.stem) if path.suffix.lower() in _PACKED else path).suffix.lower()
+    suffix = _suffix(path)
     if suffix in _JSON and text.lstrip().startswith("["):
         return _from_json(path, list(enumerate(_parse(path, text, 0), 1)), column, "item")
-    lines = text.split("\n")
-    for number, line in enumerate(lines, 1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            raise WordgeomError(
-                f"line {number} of {path} has {len(line):,} characters, and the limit is "
-                f"{MAX_LINE_CHARACTERS:,}. Put one sentence or paragraph on each line."
-            )
-    if suffix in _JSON or re.match(r'\s*\{\s*"[^"\n]*"\s*:', text):
+    lines = list(_not_too_long(path, text.split("\n")))
+    if _is_plain(path, lines[:_LINES_TO_JUDGE_BY], column):
+        return lines
+    if suffix in _JSON or _JSON_OBJECT.match(text):
         records = [
             (n, _parse(path, line, n - 1)) for n, line in enumerate(lines, 1) if line.strip()
         ]
         return _from_json(path, records, column, "line")
-    if hint := re.match(r"sep=(.)\n", text):  # Excel's own note of the delimiter
+    if hint := _DELIMITER_HINT.match(text):
         return _from_table(path, text[hint.end() - 1 :], hint[1], column)
-    if suffix in {".csv", ".tsv", ".tab"} or column:
+    if suffix in _TABLES or column:
         delimiter = find_delimiter(text, ("\t",) if suffix in {".tsv", ".tab"} else ())
         return _from_table(path, text, delimiter or find_delimiter(text), column)
+    return _from_table(path, text, "\t", column)
+
+
+def stream_texts(path: Path, column: str | None, encoding: str | None) -> Iterator[str]:
+    """The same texts. Plain lines may be of any number; a table is still read whole."""
+    lines = read_lines(path, encoding, MAX_LINE_CHARACTERS)
+    first = list(islice(lines, _LINES_TO_JUDGE_BY))
+    if _is_plain(path, first, column):
+        return _not_too_long(path, chain(first, lines))
+    return iter(read_texts(path, column, encoding))
+
+
+def _suffix(path: Path) -> str:
+    return (Path(path.stem) if path.suffix.lower() in _PACKED else path).suffix.lower()
+
+
+def _is_plain(path: Path, lines: list[str], column: str | None) -> bool:
+    start = "\n".join(lines)
+    if column or _suffix(path) in _JSON | _TABLES:
+        return False
+    if _JSON_OBJECT.match(start) or _DELIMITER_HINT.match(start):
+        return False
     # Excel's "Unicode text" is a table called .txt. A tab that only indents a line is not one.
-    if find_delimiter("\n".join(line.strip() for line in lines[:2000]), ("\t",)):
-        return _from_table(path, text, "\t", column)
-    return lines
+    return not find_delimiter("\n".join(map(str.strip, lines)), ("\t",))
+
+
+def _not_too_long(path: Path, lines: Iterable[str]) -> Iterator[str]:
+    for number, line in enumerate(lines, 1):
+        if len(line) > MAX_LINE_CHARACTERS:
+            raise WordgeomError(
+                f"line {number} of {path} is longer than the limit of {MAX_LINE_CHARACTERS:,} "
+                "characters. Put one sentence or paragraph on each line."
+            )
+        yield line
 
 
 def _from_table(path: Path, text: str, delimiter: str | None, column: str | None) -> list[str]:

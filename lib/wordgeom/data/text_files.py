@@ -3,9 +3,13 @@
 import bz2
 import codecs
 import gzip
+import io
 import lzma
 import re
 import zlib
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +18,7 @@ from wordgeom.errors import WordgeomError, first_line
 MAX_FILE_BYTES = 1_000_000_000
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError)
 
+_BYTES_AT_ONCE = 1 << 20
 _COMPRESSED: dict[bytes, Any] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
@@ -38,29 +43,60 @@ _MARKS = {  # UTF-32's mark starts with UTF-16's
 def read_text(path: Path, encoding: str | None, unless_utf8: bool = False) -> str:
     """`unless_utf8` is for an encoding that was given once for several files."""
     content = _read_bytes(path)
-    for signature, kind in _NOT_TEXT.items():
-        if content.startswith(signature):
-            raise WordgeomError(f"{path} is {kind}; save its text as .txt, .csv or .jsonl")
     if unless_utf8 and b"\0" not in content and content.decode(errors="ignore").encode() == content:
         encoding = None
-    encoding = marked_encoding(content) or encoding or "utf-8"
+    return "".join(_decoded(path, [content], encoding))
+
+
+def read_lines(path: Path, encoding: str | None, longest: int) -> Iterator[str]:
+    """For a file of any size. A line is cut off, and is the last, once it passes `longest`."""
+    rest = ""
     try:
-        text = content.decode(encoding)
+        with opener_of(path)(path, "rb") as file:
+            for text in _decoded(path, iter(partial(file.read, _BYTES_AT_ONCE), b""), encoding):
+                *lines, rest = (rest + text).split("\n")
+                yield from lines
+                if len(rest) > longest:
+                    break
+    except DAMAGED as error:
+        raise _damaged(path, error) from error
+    yield rest
+
+
+def _decoded(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Iterator[str]:
+    chunks = iter(chunks)
+    start = next(chunks, b"")
+    for signature, kind in _NOT_TEXT.items():
+        if start.startswith(signature):
+            raise WordgeomError(f"{path} is {kind}; save its text as .txt, .csv or .jsonl")
+    encoding = marked_encoding(start) or encoding or "utf-8"
+    try:
+        "".encode(encoding)
     except LookupError as error:
         raise WordgeomError(f"--encoding {encoding} is not a known text encoding") from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise WordgeomError(
-            f"line {line} of {path} is not {encoding}. Name the file's encoding, such as "
-            "--encoding cp1252 (Western Windows) or cp949 (Korean), or save it as UTF-8."
-        ) from error
-    if "\0" in text:
-        raise WordgeomError(
-            f"{path} holds NUL characters, so it is binary or UTF-16 without a byte-order mark. "
-            "If it is UTF-16, pass --encoding utf-16-le."
-        )
-    # Joined files carry byte-order marks in the middle; old DOS tools end with Ctrl-Z.
-    return text.replace("\ufeff", "").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    lines = 0
+    for chunk in chain([start], chunks, [b""]):
+        try:
+            text = decoder.decode(chunk, final=not chunk)
+        except UnicodeError as error:
+            line = lines + chunk.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise WordgeomError(
+                f"line {line} of {path} is not {encoding}. Name the file's encoding, such as "
+                "--encoding cp1252 (Western Windows) or cp949 (Korean), or save it as UTF-8."
+            ) from error
+        if "\0" in text:
+            raise WordgeomError(
+                f"{path} holds NUL characters, so it is binary or UTF-16 without a byte-order "
+                "mark. If it is UTF-16, pass --encoding utf-16-le."
+            )
+        lines += text.count("\n")
+        # Joined files carry byte-order marks in the middle; old DOS tools end with Ctrl-Z.
+        yield text.replace("\ufeff", "").rstrip("\x1a")
+
+
+def _damaged(path: Path, error: BaseException) -> WordgeomError:
+    return WordgeomError(f"{path} is damaged or cut short: {first_line(error)}")
 
 
 def marked_encoding(start: bytes) -> str | None:
@@ -81,7 +117,7 @@ def _read_bytes(path: Path) -> bytes:
             with opener(path, "rb") as file:
                 content = file.read(size if opener is open else MAX_FILE_BYTES + 1)
         except DAMAGED as error:
-            raise WordgeomError(f"{path} is damaged or cut short: {first_line(error)}") from error
+            raise _damaged(path, error) from error
     if max(size, len(content)) > MAX_FILE_BYTES:
         raise WordgeomError(
             f"{path} holds more than the limit of {MAX_FILE_BYTES / 1e9:g} GB; give a part of it"

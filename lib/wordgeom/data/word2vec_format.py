@@ -6,14 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 from itertools import chain, islice
-from pathlib import Path
 from typing import IO
 
 import numpy as np
 
 from wordgeom.data.text_files import marked_encoding
 from wordgeom.data.vector_rows import RowKeeper
-from wordgeom.data.vectors import Vectors
 from wordgeom.errors import WordgeomError, notify
 
 _LONGEST_ROW = 2_000_000
@@ -31,16 +29,6 @@ def read_rows(stream: IO[bytes], start: bytes, keeper: RowKeeper) -> None:
     else:
         encoding = marked_encoding(start) or "utf-8"
         _read_text(io.TextIOWrapper(stream, encoding, errors="surrogateescape"), keeper)
-
-
-def write_vectors(vectors: Vectors, path: Path, binary: bool) -> None:
-    from gensim.models import KeyedVectors
-
-    table = KeyedVectors(vectors.matrix.shape[1])
-    table.add_vectors(vectors.words, vectors.matrix)
-    for rank, word in enumerate(vectors.words):  # gensim writes in the order of this attribute
-        table.set_vecattr(word, "rank", -rank)
-    table.save_word2vec_format(str(path.absolute()), binary=binary, sort_attr="rank")
 
 
 def _is_binary(start: bytes) -> bool:

@@ -51,6 +51,13 @@ def words_of(sentence: str, segmenter: str) -> list[str]:
     return list(unicode_words(sentence))
 
 
+def tokens_of(sentence: str, segmenter: str) -> list[str]:
+    """The words and the punctuation marks."""
+    if segmenter == "whitespace":
+        return sentence.split()
+    return " ".join(split_word_bounds(sentence)).split()
+
+
 def unspaced_share(sentences: list[str]) -> float:
     text = "".join(sentences[:: max(1, len(sentences) // 2000)])
     return len(_UNSPACED.findall(text)) / max(1, len(text))

@@ -1,17 +1,14 @@
 """`wordgeom.distil`."""
 
-import os
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from wordgeom.data.text_files import DAMAGED, opener_of
+from wordgeom.data.vector_output import require_room, save_vectors
 from wordgeom.data.vectors import Vectors
-from wordgeom.data.word2vec_format import write_vectors
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.option_set import flag
 from wordgeom.options import Options
-from wordgeom.paths import require_writable
 from wordgeom.static_options import Recipe
 from wordgeom.studies.distillation import Summary, distilled, postprocessed
 from wordgeom.studies.job import Job
@@ -44,29 +41,14 @@ def distil(
         if getattr(recipe, name) != getattr(Recipe, name):
             raise WordgeomError(f"the released protocol fixes {flag(name)}; leave it out")
     path = Path(out).expanduser()
-    _require_room(path)
+    require_room(path)
 
     job = Job.of(model, corpus, settings, any_size=True)
     selection = Selection(**{name: getattr(recipe, name) for name in _SELECTING})
     summary = Summary(recipe.method)
     found = distilled(job, selection, [summary]).vectors(layer, summary)
-    _write(postprocessed(_one_token_each(found), recipe.scaling, recipe.remove_top), path)
+    save_vectors(postprocessed(_one_token_each(found), recipe.scaling, recipe.remove_top), path)
     return path
-
-
-def _require_room(path: Path) -> None:
-    require_writable(path.parent)
-    if path.exists() and not (path.is_file() and _looks_like_vectors(path)):
-        raise WordgeomError(f"{path} exists and is no word2vec file; choose another --out")
-
-
-def _looks_like_vectors(path: Path) -> bool:
-    try:
-        with opener_of(path)(path, "rb") as file:
-            header = file.readline(40).split()
-    except DAMAGED:
-        return False
-    return not path.stat().st_size or (len(header) == 2 and all(map(bytes.isdigit, header)))
 
 
 def _one_token_each(vectors: Vectors) -> Vectors:
@@ -75,16 +57,3 @@ def _one_token_each(vectors: Vectors) -> Vectors:
     if lost := len(vectors.words) - len(kept.words):
         notify(f"left out {lost:,} words that hold white space")
     return kept
-
-
-def _write(vectors: Vectors, path: Path) -> None:
-    binary = path.name.removesuffix(".gz").removesuffix(".bz2").endswith(".bin")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{os.getpid()}.{path.name}")
-    try:
-        write_vectors(vectors, draft, binary)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    count, dimensions = vectors.matrix.shape
-    notify(f"wrote {count:,} vectors of {dimensions} dimensions to {path}")

@@ -1,0 +1,46 @@
+"""The RNNLM's training, against the time that its matrix products alone would take."""
+
+from functools import partial
+
+import numpy as np
+import torch
+
+from benchmarks.timing import Timing, timed
+from wordgeom.data.training_text import TrainingText
+from wordgeom.models.devices import reusing_memory
+from wordgeom.models.trainer import SAMPLES, STEPS, STREAMS, Trainer
+from wordgeom.studies.training import new_trainer
+from wordgeom.training_options import Training
+
+WORDS, UPDATES, SIDE = 82_000, 200, 4096
+
+
+def zipf_text() -> TrainingText:
+    """Random tokens with the frequencies of words, since those decide how many rows a step has."""
+    weights = 1 / (np.arange(WORDS) + 2.7)
+    ids = np.random.default_rng(0).choice(WORDS, 4_000_000, p=weights / weights.sum())
+    ids = ids.astype(np.int32)
+    tokens, counts = [str(i) for i in range(WORDS)], np.bincount(ids, minlength=WORDS)
+    return TrainingText(tokens, counts, ids, {}, ids, ids[:0])
+
+
+def advance(trainer: Trainer) -> None:
+    for _ in range(UPDATES):
+        trainer.update()
+
+
+@reusing_memory()
+def time_training(device: torch.device) -> list[Timing]:
+    square, text, timings = torch.randn(SIDE, SIDE, device=device), zipf_text(), []
+    for dim in (320, 640):
+        settings = Training(dim=dim, device=str(device)).for_method("rnnlm")
+        seconds, _ = timed(partial(advance, new_trainer("rnnlm", text, settings)), repeats=5)
+        rate = 2 * SIDE**3 / timed(lambda: square @ square, repeats=7)[0]
+        # Forward and twice backward, through W and through the sampled rows of V.
+        operations = 6 * dim * (dim + SAMPLES + 1) * (tokens := UPDATES * STREAMS * STEPS)
+        work, baseline = (
+            f"RNN-{dim}, {tokens:,} tokens",
+            f"its products at {rate / 1e9:,.0f} GFLOP/s",
+        )
+        timings.append(Timing(work, seconds, baseline, operations / rate))
+    return timings

@@ -1,0 +1,76 @@
+"""Mikolov's recurrent language model and Bengio's feed-forward one.
+
+Each turns word vectors into hidden vectors. `LanguageModel` holds the two tables with a row for
+each word, which the trainer updates sparsely.
+"""
+
+import torch
+from torch import Tensor, nn
+
+
+class LanguageModel(nn.Module):
+    inputs: Tensor  # the word vectors
+    outputs: Tensor
+    output_bias: Tensor
+
+    def __init__(self, counts: Tensor, dim: int) -> None:
+        super().__init__()
+        self.register_buffer("inputs", 0.01 * torch.randn(len(counts), dim))
+        self.register_buffer("outputs", torch.zeros(len(counts), dim))
+        # It starts as the unigram model.
+        self.register_buffer("output_bias", ((counts + 1) / (counts + 1).sum()).log().float())
+
+    def first_state(self, streams: int) -> Tensor:
+        raise NotImplementedError
+
+    def forward(self, vectors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """(steps, streams, dim) to hidden vectors of that shape, and the state to go on from."""
+        raise NotImplementedError
+
+    def with_history(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        """The words whose vectors `forward` needs, and the state to give it."""
+        return ids, state
+
+    def log_probabilities(self, hidden: Tensor) -> Tensor:
+        return nn.functional.linear(hidden, self.outputs, self.output_bias).log_softmax(dim=-1)
+
+
+class RNNLM(LanguageModel):
+    """s(t) = sigmoid(U w(t) + W s(t-1)) and y(t) = softmax(V s(t)).
+
+    The state is kept as s - 1/2. That only adds a bias to each equation, and it learns faster.
+    """
+
+    def __init__(self, counts: Tensor, dim: int) -> None:
+        super().__init__(counts, dim)
+        self.recurrent = nn.Parameter(torch.randn(dim, dim) / dim**0.5)
+
+    def first_state(self, streams: int) -> Tensor:
+        return self.inputs.new_zeros(streams, self.inputs.shape[1])
+
+    def forward(self, vectors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        states = []
+        for vector in vectors:
+            state = torch.sigmoid(torch.addmm(vector, state, self.recurrent.T)) - 0.5
+            states.append(state)
+        return torch.stack(states), state
+
+
+class NNLM(LanguageModel):
+    """y = softmax(b + U tanh(d + H x)), where x joins the vectors of the last `window` words."""
+
+    def __init__(self, counts: Tensor, dim: int, window: int) -> None:
+        super().__init__(counts, dim)
+        self.window, self.hidden = window, nn.Linear(window * dim, dim)
+
+    def first_state(self, streams: int) -> Tensor:
+        return self.inputs.new_zeros(self.window - 1, streams, dtype=torch.long)
+
+    def with_history(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        joined = torch.cat([state, ids])
+        return joined, joined[len(ids) :]
+
+    def forward(self, vectors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+        steps = len(vectors) - self.window + 1
+        x = torch.cat([vectors[first : first + steps] for first in range(self.window)], dim=-1)
+        return torch.tanh(self.hidden(x)), state
