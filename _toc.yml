@@ -7,17 +7,20 @@ parts:
       - file: notebooks/self_similarity
       - file: notebooks/intra_sentence_similarity
       - file: notebooks/maximum_explainable_variance
+      - file: notebooks/static_benchmarks
   - caption: Beyond the papers
     chapters:
       - file: notebooks/newer_models
   - caption: Manual
     chapters:
       - file: book/manual/your_model
+      - file: book/manual/static_vectors
       - file: book/manual/training
       - file: book/manual/method
       - file: book/manual/commands
       - file: book/manual/python_api
       - file: book/manual/data
+      - file: book/manual/performance
       - file: book/manual/limits
       - file: book/manual/contributing
       - file: book/references
