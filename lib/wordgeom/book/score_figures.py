@@ -11,16 +11,17 @@ from matplotlib.ticker import MaxNLocator
 from wordgeom.book import draw
 from wordgeom.book.page import Markup, with_minus_signs
 
-METRICS = {"spearman": "Spearman", "accuracy": "accuracy", "purity": "purity"}
+METRICS = {"spearman": "Spearman", "accuracy": "accuracy", "purity": "purity", "mean": "score"}
 
 
 def benchmark_panels(
     titles: Mapping[str, str], scores: pd.DataFrame, xlabel: str, legend_rows: int = 2
 ) -> tuple[Figure, dict[str, Axes]]:
-    """A panel for each benchmark, three across, labelled with its metric."""
-    down = -(-len(titles) // 3)
+    """A panel for each benchmark, labelled with its metric."""
+    across = 2 if len(titles) == 4 else 3
+    down = -(-len(titles) // across)
     height = 1.95 * down + 0.3 + 0.22 * legend_rows
-    figure, grid = draw.panels(down, 3, height, sharex=True, squeeze=False)
+    figure, grid = draw.panels(down, across, height, sharex=True, squeeze=False)
     metrics = scores.groupby("benchmark")["metric"].first()
     for axes, (name, title) in zip(grid.flat, titles.items(), strict=False):
         axes.set(title=title, ylabel=METRICS[metrics[name]])

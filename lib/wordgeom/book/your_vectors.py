@@ -1,6 +1,6 @@
 """The static vectors that a reader's parameters ask for: their files, and their models' layers."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 import pandas as pd
@@ -44,6 +44,13 @@ def your_files(parameters: Parameters, wanted: Wanted) -> Iterator[tuple[str, Ve
         yield label, read_vectors(source, wanted, options.encoding, options.allow_pickle)
 
 
+def cut_down(parameters: Parameters, words: Iterable[str]) -> dict[str, Vectors]:
+    """Each file's vectors for these lower-case words."""
+    kept = set(words)
+    files = your_files(parameters, Wanted(0, lambda word: word.lower() in kept))
+    return {label: vectors.in_lower_case(kept) for label, vectors in files}
+
+
 def file_scores(
     parameters: Parameters, benchmarks: list[Benchmark], book_words: set[str]
 ) -> pd.DataFrame:
@@ -59,8 +66,7 @@ def file_scores(
     wanted = Wanted(needed.first, lambda w: needed.also(w) or in_table_1(w) or w.lower() in folded)
     tables = []
     for label, vectors in your_files(parameters, wanted):
-        first = {word.lower(): word for word in reversed(vectors.words)}
-        few = vectors.only(first[word] for word in sorted(folded & first.keys()))
+        few = vectors.in_lower_case(folded)
         sets = {(label, "all its words"): vectors, (label, "the book's words"): few}
         tables.append(scores_of(sets, YOUR_COLUMNS, benchmarks, policy))
         if table_1:

@@ -1,6 +1,6 @@
 """A table of static word vectors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -21,6 +21,12 @@ class Vectors:
         """Those of `words` that have a vector, in their order."""
         known = [word for word in dict.fromkeys(words) if word in self.row_of]
         return Vectors(known, self.matrix[[self.row_of[word] for word in known]])
+
+    def in_lower_case(self, words: Set[str]) -> "Vectors":
+        """Those of these lower-case words that have a vector in any spelling. The first wins."""
+        first = {word.lower(): word for word in reversed(self.words)}
+        known = sorted(words & first.keys())
+        return Vectors(known, self.only(map(first.__getitem__, known)).matrix)
 
     def with_matrix(self, matrix: np.ndarray) -> "Vectors":
         return replace(self, matrix=matrix)

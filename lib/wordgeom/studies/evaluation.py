@@ -92,7 +92,8 @@ def score_table(
     """`draws` holds the score in each resample, for comparing sets on the same items."""
     protocol = policy.protocol
     if protocol == "released":
-        sets = {name: released_scoring.trimmed(vectors) for name, vectors in sets.items()}
+        vocabulary = released_scoring.author_vocabulary()
+        sets = {name: vectors.in_lower_case(vocabulary) for name, vectors in sets.items()}
         policy = released_scoring.spelt_out(policy)
     if shared:
         sets = on_shared_vocabulary(sets, policy.case)

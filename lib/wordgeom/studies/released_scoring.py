@@ -13,20 +13,12 @@ from wordgeom.data.author_tables import author_words
 from wordgeom.data.benchmarks import Analogies, Benchmark, Question, Relations
 from wordgeom.data.named_benchmarks import NAMED_BENCHMARKS, men_lemmas
 from wordgeom.data.semeval import semeval
-from wordgeom.data.vectors import Vectors
 from wordgeom.static_options import Policy
 
 
 @cache
 def author_vocabulary() -> frozenset[str]:
     return frozenset(map(str.lower, author_words("elmo", "self_sim")["word"]))
-
-
-def trimmed(vectors: Vectors) -> Vectors:
-    """His words, in lower case. The spelling met first wins."""
-    first = {word.lower(): word for word in reversed(vectors.words)}
-    kept = vectors.only(first[word] for word in sorted(author_vocabulary() & first.keys()))
-    return Vectors([word.lower() for word in kept.words], kept.matrix)
 
 
 def spelt_out(policy: Policy) -> Policy:
