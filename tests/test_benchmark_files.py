@@ -19,6 +19,7 @@ PAIR_FORMS = {
     "utf-16": TABS.encode("utf-16"),
     "pandas": ",word1,word2,similarity\n0,null,NA,1.5\n1,007,café,8\n2,cat,dog,-0.25\n",
     "more columns": "word1,word2,POS,score,SD\nnull,NA,N,1.5,1\n007,café,N,8,2\ncat,dog,N,-.25,1\n",
+    "r": '"word1" "word2" "score"\n"1" "null" "NA" 1.5\n"2" "007" "café" 8\n"3" "cat" "dog" -.25\n',
     "rating first": "1.5\tnull\tNA\n8\t007\tcafé\n-0.25\tcat\tdog\n",
 }
 
@@ -51,6 +52,23 @@ def test_letters_and_numbers_can_be_a_questions_words(write, text):
     assert [[*q[:3], *q.answers] for q in found] == [line.split() for line in text.splitlines()]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "word1,word2,word3,word4,difficulty\ncat,cats,dog,dogs,3\n",
+        "A,B,C,answer\ncat,cats,dog,dogs\n",
+        "a,a*,b,b*\ncat,cats,dog,dogs\n",
+    ],
+)
+def test_other_headers_of_analogies(write, text):
+    found = read_benchmark(write(text), score_column="meant for another file")
+    assert found.questions == [("cat", "cats", "dog", ("dogs",), "")]
+
+
+def test_an_empty_column_keeps_its_number(write):
+    assert read_benchmark(write("cat,dog,,75,1\nant,bee,,5,2\n"), score_column="4").gold == [75, 5]
+
+
 def test_a_phrase_is_one_word_in_a_table(write):
     assert read_benchmark(write("T cell,blood,7\n#tag,#,1\n")).pairs == [
         ("T cell", "blood"),
@@ -72,6 +90,9 @@ def test_a_phrase_is_one_word_in_a_table(write):
         (": pets\ncat cats\nant ants bee bees\ncow cows pig pigs\n", "line 2 .* 2 fields"),
         ("cat dog 1\nant bee\ncow pig 2\n", "line 2 .* 2 fields"),
         ("cat,dog,1\nant,,2\n", "line 2 .* lacks a word"),
+        ("id,word1,word2,vote\n7,cat,dog,75%\n9,ant,bee,5%\n", "no column of plain numbers"),
+        (",word1,word2\n0,cat,dog\n1,ant,bee\n", "no column of plain numbers"),
+        ("cat\tn\tdog\tn\t75\nant\tn\tbee\tn\t5\n", "word1, word2"),
         ("x,y,ann,bob\ncat,dog,1,2\nant,bee,2,1\n", "--score-column: ann, bob"),
         ("café thé 1\n".encode("cp1252"), "line 1 .* --encoding"),
     ],

@@ -122,11 +122,14 @@ def test_a_mistake_names_its_cause_and_keeps_the_old_file(static, tmp_path, opti
     assert old.read_text() == "1 1\nant 1\n"
 
 
-def test_the_corpus_is_not_overwritten(models, corpus):
+def test_no_other_file_is_overwritten(models, corpus, write):
     before = corpus.read_bytes()
-    with pytest.raises(WordgeomError, match="no word2vec file"):
+    with pytest.raises(WordgeomError, match="is the corpus"):
         distil(models["bpe"], corpus, out=corpus)
-    assert corpus.read_bytes() == before
+    notes = write("2023 2024\nmy notes\n", "notes.txt")
+    with pytest.raises(WordgeomError, match="no word2vec file"):
+        distil(models["bpe"], corpus, out=notes)
+    assert (corpus.read_bytes(), notes.read_text()) == (before, "2023 2024\nmy notes\n")
 
 
 def test_a_damaged_cache_is_made_again(static, private_cache):

@@ -116,6 +116,7 @@ def test_without_downloads_the_packaged_benchmarks_are_scored(toy, monkeypatch, 
     [
         ({"benchmarks": "SimLex"}, "did you mean 'simlex999'"),
         ({"vectors": "nowhere.txt"}, "no file nowhere.txt"),
+        ({"vectors": "~nobody-here.txt"}, "no file ~nobody-here"),
         ({"vectors": []}, "one or more"),
         ({"analgy": "3cosmul"}, "did you mean 'analogy'"),
         ({"protocol": "released", "case": "exact"}, "fixes --case"),

@@ -68,12 +68,22 @@ def test_streaming_gives_the_texts_of_reading_whole(write, monkeypatch, name, co
         (b"fine\n" * 500_000 + b"caf\xe9\n", "line 500001 .* --encoding"),
         (b"fine\n" + b"x" * 5_000_000, "line 2 .* limit"),
         (b"\n \n", "holds no text"),
+        (b"cat\ndog\n" * 9, "no word has a context"),
     ],
-    ids=["encoding", "long line", "blank"],
+    ids=["encoding", "long line", "blank", "a list of words"],
 )
 def test_a_fault_deep_in_a_stream_names_its_line(write, tmp_path, content, message):
     with pytest.raises(WordgeomError, match=message):
         train("lsa", write(content.replace(b"fine", b"    ")), out=tmp_path / "v")
+
+
+def test_a_renamed_file_is_read_by_its_new_name(write):
+    table = "text,label\n" + "the cat sat,positive\n" * 9
+    texts = [
+        training.training_text(paragraphs_of(write(table, name), None, None), Training())
+        for name in ("a.txt", "a.csv")
+    ]
+    assert ["positive" in text.words for text in texts] == [True, False]
 
 
 def test_memory_does_not_follow_the_corpus(write, monkeypatch):

@@ -94,8 +94,23 @@ def test_an_unusable_row_is_named_and_shifts_no_other(write, capsys, content, wh
     assert where in capsys.readouterr().err
 
 
-def test_a_legacy_encoding_can_be_named(write):
-    assert read(write("café 1 0\n".encode("cp1252")), encoding="cp1252") == {"café": [1, 0]}
+@pytest.mark.parametrize("encoding", ["cp949", "utf-16-le", "utf-8"])
+def test_another_encoding_can_be_named(write, encoding):
+    """In cp949, the first word's bytes are also valid UTF-8."""
+    path = write("책 1 0\n고양이 0 1\n".encode(encoding))
+    assert read(path, encoding=encoding.replace("utf-8", "cp1252")) == {
+        "책": [1, 0],
+        "고양이": [0, 1],
+    }
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [("ant 1 0\nbee 0 9.5", "line 2 has no line end"), ("ant 1 0\nWeb 2.0 0 1\n", "'Web 2.0'")],
+)
+def test_a_row_that_may_be_damaged_is_read_with_a_notice(write, capsys, content, notice):
+    assert len(read(write(content))) == 2
+    assert notice in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -151,12 +166,15 @@ def test_gensims_and_fasttexts_own_files(tmp_path):
     word2vec.save(str(tmp_path / "model"))
     word2vec.wv.save(str(tmp_path / "table.kv"), sep_limit=1)
     fasttext.save_facebook_model(subwords, str(tmp_path / "model.bin"))
+    (tmp_path / "cc.bin.gz").write_bytes(gzip.compress((tmp_path / "model.bin").read_bytes()))
+    word2vec.wv.save(str(tmp_path / "packed.gz"))
     parts = {path.name: path.read_bytes() for path in tmp_path.glob("table.kv*")}
     zipped(tmp_path / "table.zip", parts)
 
     with pytest.raises(WordgeomError, match="--allow-pickle"):
         read_vectors(tmp_path / "model")
-    files = {"model": word2vec, "table.kv": word2vec, "table.zip": word2vec, "model.bin": subwords}
+    files = dict.fromkeys(["model", "table.kv", "table.zip", "packed.gz"], word2vec)
+    files |= dict.fromkeys(["model.bin", "cc.bin.gz"], subwords)
     for name, model in files.items():
         found = read_vectors(tmp_path / name, allow_pickle=model is word2vec)
         assert found.words == model.wv.index_to_key

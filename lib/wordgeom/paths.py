@@ -8,9 +8,16 @@ import platformdirs
 from wordgeom.errors import WordgeomError
 
 
+def user_path(given: object) -> Path:
+    """`Path.expanduser` would fail on a file called ~notes.txt."""
+    if not isinstance(given, str | os.PathLike):
+        raise WordgeomError(f"expected a name or a path, not {given!r:.60}")
+    return Path(os.path.expanduser(given))  # noqa: PTH111
+
+
 def cache_folder(name: str) -> Path:
     root = os.environ.get("WORDGEOM_CACHE") or platformdirs.user_cache_dir("wordgeom")
-    folder = Path(root).expanduser().absolute() / name
+    folder = user_path(root).absolute() / name
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 

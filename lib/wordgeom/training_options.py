@@ -25,13 +25,17 @@ def _by_method(text: str, kind: type, **details: Any) -> Any:
 class Training(OptionSet):
     dim: int = option(80, "dimensions of a vector", group="training", least=1, most=10_000)
     epochs: int | None = _by_method("passes over the text", int, least=1)
-    learning_rate: float | None = _by_method("the first step size for the vectors", float, least=0)
+    learning_rate: float | None = _by_method(
+        "the first step size for the vectors", float, least=1e-9
+    )
     window: int | None = _by_method("words on each side; for nnlm, words before", int, least=1)
     weighting: str | None = _by_method(
         "of lsa's counts", str, choices=("count", "tfidf", "log-entropy", "ppmi")
     )
     document: str | None = _by_method("lsa's unit", str, choices=("paragraph", "article"))
-    power: float | None = _by_method("the SVD's vectors are U times S to this", float, least=0)
+    power: float | None = _by_method(
+        "the SVD's vectors are U times S to this", float, least=0, most=2
+    )
     seed: int = option(0, "seeds the training", group="training", least=0, most=2**32 - 1)
     device: str = option("auto", "for rnnlm and nnlm: auto, cpu, cuda, mps", group="training")
 

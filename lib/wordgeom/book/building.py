@@ -15,7 +15,7 @@ from wordgeom.book.site import Stage, chapters, notebook_of
 from wordgeom.data.vector_files import locate
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.option_set import suggestion
-from wordgeom.paths import cache_folder, require_writable
+from wordgeom.paths import cache_folder, require_writable, user_path
 from wordgeom.studies.store import key_of, locked, replacing
 
 _MARKER = ".wordgeom-site"
@@ -37,7 +37,7 @@ def build(
     chapters that measure models, and `vectors` to those that score static vectors.
     `recompute` is True for every chapter, or the name of one.
     """
-    site = Path(out).expanduser().resolve()
+    site = user_path(out).resolve()
     parameters = Parameters.of(models, corpus, quick, options, vectors)
     if parameters.quick and recompute:
         raise WordgeomError("--quick already computes everything; leave out --recompute")

@@ -12,6 +12,7 @@ import yaml
 from wordgeom.errors import WordgeomError
 from wordgeom.option_set import suggestion
 from wordgeom.options import Options
+from wordgeom.paths import user_path
 
 # The folder that a chapter measures into. Without it, a chapter only reads the stored results.
 MEASURE_INTO = "WORDGEOM_MEASURE_INTO"
@@ -81,7 +82,7 @@ def _as_text(parameter: str, name: object) -> str:
         raise WordgeomError(
             f"{parameter} takes a name or a path, not {name!r}; with papermill, use -r {parameter}"
         )
-    return name if isinstance(name, str) else str(Path(name).expanduser().absolute())
+    return name if isinstance(name, str) else str(user_path(name).absolute())
 
 
 def _parsed(name: str, text: str, loader: Any) -> Any:

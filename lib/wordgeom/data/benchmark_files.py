@@ -16,6 +16,9 @@ _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _SCORE = re.compile(r"score|similarity|sim|relatedness|rating|gold|mean|human.*|simlex.*")
 _WORD = re.compile(r"(word|w|term)[ _]?[1-4a-d]|target|answer|expected")
 _CATEGORY = re.compile("category|type|relation|section")
+_ID = re.compile(r"(.*[ _])?(id|index|row|no\.?|number)|#")
+_QUOTED = re.compile('^"(.+)"$')
+_LETTERS = {"a", "b", "c", "d", "a*", "b*", "a'", "b'"}
 _LABEL = re.compile(r"(?!(n/?a|nan|null|none|inf|infinity)$)[^\W\d](?!.*\d[.,]\d).*")
 _COMMENT = re.compile(r"""(?mi)^("?#([ \t#].*|[,;]*)|sep=.)$""")
 _SECTION = re.compile(r"""(?m)^"?: +(.*?)"?[ \t,;]*$""")
@@ -32,26 +35,42 @@ def read_benchmark(
         if (match := _SECTION.match(line))
     }
     plain = _SECTION.sub("", _COMMENT.sub("", text))
-    header, rows = _table(path, plain, min(sections, default=len(text)))
+    header, rows, used = _table(path, plain, min(sections, default=len(text)))
     numeric = _numeric_columns(header, rows)
     words = _word_columns(header, rows, numeric)
-    ratings = [i for i in numeric if i not in words and not _is_row_number(i, words)]
-    if score_column:
-        score = column_named(str(path), header, len(rows[0].cells), score_column)
-        return _pairs(path, rows, words, score)
-    if ratings:
-        return _pairs(path, rows, words, _score_column(path, header, ratings))
-    return _analogies(path, header, rows, words, sections)
+    named = header is not None and all(_names_a_word(header[i]) for i in words)
+    if len(words) == 4 and (named or not set(numeric) - {0}):
+        return _analogies(path, header, rows, words, sections)
+    if len(words) != 2:
+        raise _neither(path)
+    # A column without a name goes by its number in the file, where empty columns count.
+    names = [(header and header[i]) or str(number + 1) for i, number in enumerate(used)]
+    if score_column and score_column.isdecimal() and int(score_column) - 1 in used:
+        score = used.index(int(score_column) - 1)
+    elif score_column:
+        score = column_named(str(path), names, 0, score_column)
+    else:
+        ratings = [i for i in numeric if i not in words and not _numbers_the_rows(i, names, rows)]
+        score = _score_column(path, names, ratings)
+        if len(names) > 3:
+            notify(f"reading the ratings from column {names[score]} of {path}")
+    return _pairs(path, rows, words, score)
 
 
-def _table(path: Path, text: str, first_section: int) -> tuple[list[str] | None, list[Row]]:
-    """The header, if any, and the rows below it. Titles above are dropped, with a notice."""
-    lines = (Row(number, line.split()) for number, line in enumerate(text.split("\n"), 1))
-    rows = [row for row in lines if row.cells]
+def _table(
+    path: Path, text: str, first_section: int
+) -> tuple[list[str] | None, list[Row], list[int]]:
+    """The header if any, the rows below it, and which of the file's columns those hold."""
+    rows = [
+        Row(number, [_QUOTED.sub(r"\1", cell) for cell in line.split()])
+        for number, line in enumerate(text.split("\n"), 1)
+        if line.strip()
+    ]
     if delimiter := find_delimiter(text):
         cut = list(rows_of(text, delimiter))
         rows = cut if _usual_width(cut) >= 3 else rows  # else the commas were decimal ones
-    rows = _without_empty_columns(rows)
+    used = sorted({i for row in rows for i, cell in enumerate(row.cells) if cell})
+    rows = [Row(row.line, [row.cells[i] for i in used if i < len(row.cells)]) for row in rows]
     if not rows or (width := _usual_width(rows)) < 3:
         raise _neither(path)
     header = _header_index(path, rows, width)
@@ -71,7 +90,7 @@ def _table(path: Path, text: str, first_section: int) -> tuple[list[str] | None,
                 f"line {row.line} of {path} has {len(row.cells)} fields, and most have {width}"
             )
     names = None if header is None else rows[header].cells
-    return names if names and len(names) == width else None, body
+    return names if names and len(names) == width else None, body, used[:width]
 
 
 def _may_be_data(row: Row, width: int) -> bool:
@@ -94,10 +113,10 @@ def _header_index(path: Path, rows: list[Row], width: int) -> int | None:
             return None
         if sum(bool(_WORD.fullmatch(name)) for name in names) >= 2:
             return index
-        if set("abcd") <= set(names) and not numeric:
+        if len(_LETTERS.intersection(names)) >= 3 and not numeric:
             # These letters may be words too, and then they are seen again.
             later = {fold(cell) for row in rows[index + 1 :] for cell in row.cells}
-            return index if later and later.isdisjoint("abcd") else None
+            return index if later and later.isdisjoint(_LETTERS) else None
     return None
 
 
@@ -113,9 +132,11 @@ def _numeric_columns(header: list[str] | None, rows: list[Row]) -> list[int]:
 
 def _word_columns(header: list[str] | None, rows: list[Row], numeric: list[int]) -> list[int]:
     names = [fold(name) for name in header or []]
-    named = [i for i, name in enumerate(names) if _WORD.fullmatch(name) or name in tuple("abcd")]
+    named = [i for i, name in enumerate(names) if _names_a_word(name)]
     if len(named) in (2, 4):
-        return sorted(named, key=lambda i: names[i][-1] if names[i][-1] in "1234abc" else "z")
+        lettered = not _LETTERS.isdisjoint(names) and "c" not in names  # a, a*, b, b*
+        order = {i: names[i][-1] if names[i][-1] in "1234abc" else "z" for i in named}
+        return named if lettered else sorted(named, key=order.__getitem__)
     width = len(rows[0].cells)
     if width == 3 and 2 in numeric:
         return [0, 1]  # words such as 007 are still words
@@ -123,15 +144,25 @@ def _word_columns(header: list[str] | None, rows: list[Row], numeric: list[int])
     return [i for i in range(width) if i not in numeric and i not in labels]
 
 
-def _is_row_number(column: int, words: list[int]) -> bool:
-    return column == 0 and len(words) >= 4
+def _names_a_word(name: str) -> bool:
+    return bool(_WORD.fullmatch(fold(name))) or fold(name) in _LETTERS
 
 
-def _score_column(path: Path, header: list[str] | None, ratings: list[int]) -> int:
-    named = [i for i in ratings if header and _SCORE.fullmatch(fold(header[i]))]
-    if len(named or ratings) == 1:
-        return (named or ratings)[0]
-    offered = ", ".join((header and header[i]) or str(i + 1) for i in named or ratings)
+def _numbers_the_rows(column: int, names: list[str], rows: list[Row]) -> bool:
+    cells = [row.cells[column] for row in rows]
+    counting = any(cells == [str(i + first) for i in range(len(cells))] for first in (0, 1))
+    return bool(_ID.fullmatch(fold(names[column]))) or (column == 0 and counting)
+
+
+def _score_column(path: Path, names: list[str], ratings: list[int]) -> int:
+    candidates = [i for i in ratings if _SCORE.fullmatch(fold(names[i]))] or ratings
+    if len(candidates) == 1:
+        return candidates[0]
+    if not candidates:
+        raise WordgeomError(
+            f"{path} has pairs of words, but no column of plain numbers to rate them"
+        )
+    offered = ", ".join(names[i] for i in candidates)
     raise WordgeomError(
         f"it is not clear which column of {path} holds the ratings. "
         f"Pass one of these to --score-column: {offered[:300]}"
@@ -139,8 +170,6 @@ def _score_column(path: Path, header: list[str] | None, ratings: list[int]) -> i
 
 
 def _pairs(path: Path, rows: list[Row], words: list[int], score: int) -> Similarities:
-    if len(words) < 2:
-        raise _neither(path)
     gold = []
     for row in rows:
         cell = row.cells[score]
@@ -148,7 +177,7 @@ def _pairs(path: Path, rows: list[Row], words: list[int], score: int) -> Similar
             gold.append(float(cell.replace(",", ".").replace("−", "-")))
         if not _NUMBER.fullmatch(cell) or not math.isfinite(gold[-1]):
             raise WordgeomError(f"line {row.line} of {path} has {cell[:40]!r} for its rating")
-    pairs = (_words_in(path, row, words[:2]) for row in rows)
+    pairs = (_words_in(path, row, words) for row in rows)
     return Similarities(path.name, [(one, other) for one, other in pairs], gold)
 
 
@@ -159,8 +188,6 @@ def _analogies(
     words: list[int],
     sections: dict[int, str],
 ) -> Analogies:
-    if len(words) != 4:
-        raise _neither(path)
     label = next((i for i, name in enumerate(header or []) if _CATEGORY.fullmatch(fold(name))), -1)
     questions = []
     for row in rows:
@@ -176,11 +203,6 @@ def _words_in(path: Path, row: Row, columns: list[int]) -> list[str]:
     if not all(words):
         raise WordgeomError(f"line {row.line} of {path} lacks a word")
     return words
-
-
-def _without_empty_columns(rows: list[Row]) -> list[Row]:
-    used = sorted({i for row in rows for i, cell in enumerate(row.cells) if cell})
-    return [Row(row.line, [row.cells[i] for i in used if i < len(row.cells)]) for row in rows]
 
 
 def _usual_width(rows: list[Row]) -> int:

@@ -16,6 +16,7 @@ from wordgeom.data.downloads import files_of, lines_of, manifest, sha256_of
 from wordgeom.data.words import normalise, seeded_rank
 from wordgeom.errors import WordgeomError
 from wordgeom.options import Options
+from wordgeom.paths import user_path
 
 MAX_SENTENCES = 1_000_000
 MAX_CHARACTERS = 100_000_000
@@ -75,7 +76,7 @@ def _split(paragraphs: Iterable[str], language: str) -> list[str]:
 
 
 def corpus_file(source: str | Path) -> Path:
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.is_dir():
         raise WordgeomError(f"the corpus {path} is a folder; join its files into one")
     if not path.is_file():

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from wordgeom.errors import WordgeomError, first_line, notify
 from wordgeom.option_set import suggestion
-from wordgeom.paths import cache_folder
+from wordgeom.paths import cache_folder, user_path
 
 
 class DataUnavailableError(WordgeomError):
@@ -105,7 +105,7 @@ def _in_mirror(pinned: PinnedFile) -> Path | None:
     mirror = os.environ.get("WORDGEOM_DATA")
     if not mirror:
         return None
-    folder = Path(mirror).expanduser()
+    folder = user_path(mirror)
     if not folder.is_dir():
         raise WordgeomError(f"WORDGEOM_DATA names {mirror}, which is not a folder")
     copies = (folder / pinned.path, folder / f"{pinned.path}.bz2")

@@ -13,7 +13,11 @@ _PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
 
 def is_saved_model(start: bytes) -> bool:
-    return start.startswith((_FASTTEXT, *_PICKLES))
+    return start.startswith(_FASTTEXT) or is_pickle(start)
+
+
+def is_pickle(start: bytes) -> bool:
+    return start.startswith(_PICKLES)
 
 
 def installed_pipeline(name: str) -> Path | None:
@@ -43,7 +47,7 @@ def read_saved_model(path: Path, start: bytes, keeper: RowKeeper, allow_pickle: 
     """Of fastText's model, only the words of its vocabulary are used, as in its .vec file."""
     from gensim.models import KeyedVectors, fasttext
 
-    pickled = start.startswith(_PICKLES)
+    pickled = is_pickle(start)
     if pickled and not allow_pickle:
         raise WordgeomError(
             f"{keeper.name} is a pickle, as gensim saves, and opening one can run code. "

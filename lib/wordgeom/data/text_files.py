@@ -43,7 +43,7 @@ _MARKS = {  # UTF-32's mark starts with UTF-16's
 def read_text(path: Path, encoding: str | None, unless_utf8: bool = False) -> str:
     """`unless_utf8` is for an encoding that was given once for several files."""
     content = _read_bytes(path)
-    if unless_utf8 and b"\0" not in content and content.decode(errors="ignore").encode() == content:
+    if unless_utf8 and is_utf8(content):
         encoding = None
     return "".join(_decoded(path, [content], encoding))
 
@@ -97,6 +97,10 @@ def _decoded(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Itera
 
 def _damaged(path: Path, error: BaseException) -> WordgeomError:
     return WordgeomError(f"{path} is damaged or cut short: {first_line(error)}")
+
+
+def is_utf8(content: bytes) -> bool:
+    return b"\0" not in content and content.decode(errors="ignore").encode() == content
 
 
 def marked_encoding(start: bytes) -> str | None:

@@ -72,6 +72,8 @@ def write_training_text(corpus: Paragraphs, options: Training, folder: Path) -> 
         spellings, lengths, articles = _number_tokens(corpus, options.words, file)
     if not len(lengths):
         raise WordgeomError(f"{corpus.name} holds no text")
+    if lengths.max() == 2:
+        raise WordgeomError(f"each line of {corpus.name} is one word, so no word has a context")
     raw = np.memmap(folder / "raw", "<i4", "r").view(np.ndarray)
     starts, chance = np.cumsum([0, *lengths]), np.random.default_rng(0)
 

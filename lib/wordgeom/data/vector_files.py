@@ -1,6 +1,7 @@
 """From a path to vectors: which format it is, and what it is packed in."""
 
 import codecs
+import shutil
 import tempfile
 import zipfile
 from pathlib import Path
@@ -11,7 +12,7 @@ from wordgeom.data.vector_rows import RowKeeper, Wanted
 from wordgeom.data.vectors import Vectors
 from wordgeom.data.word2vec_format import read_rows
 from wordgeom.errors import WordgeomError, first_line
-from wordgeom.paths import cache_folder
+from wordgeom.paths import cache_folder, user_path
 
 _START = 1 << 18
 _EVERYTHING = Wanted()
@@ -19,7 +20,7 @@ _EVERYTHING = Wanted()
 
 def locate(source: str | Path) -> Path:
     """A file, a folder, a file inside a zip (`a.zip/b.txt`), or an installed spaCy pipeline."""
-    path = Path(source).expanduser()
+    path = user_path(source)
     if str(source).strip() and (path.exists() or _archive_above(path)):
         return path
     if folder := library_vectors.installed_pipeline(str(source)):
@@ -58,10 +59,16 @@ def _read(path: Path, keeper: RowKeeper, allow_pickle: bool) -> None:
         start = stream.read(_START)
         if start.startswith(b"PK\x03\x04"):
             return _read_zip(path, None, keeper, allow_pickle)
-        if library_vectors.is_saved_model(start):
-            return library_vectors.read_saved_model(path, start, keeper, allow_pickle)
         stream.seek(0)
-        return read_rows(stream, start, keeper)
+        if not library_vectors.is_saved_model(start):
+            return read_rows(stream, start, keeper)
+        if opener_of(path) is open or library_vectors.is_pickle(start):
+            return library_vectors.read_saved_model(path, start, keeper, allow_pickle)
+        # gensim would read a compressed fastText model's bytes as if they were its numbers.
+        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
+            with (plain := Path(folder, "model.bin")).open("wb") as file:
+                shutil.copyfileobj(stream, file)
+            return library_vectors.read_saved_model(plain, start, keeper, allow_pickle)
 
 
 def _read_zip(path: Path, member: str | None, keeper: RowKeeper, allow_pickle: bool) -> None:

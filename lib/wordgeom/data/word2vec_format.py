@@ -10,7 +10,7 @@ from typing import IO
 
 import numpy as np
 
-from wordgeom.data.text_files import marked_encoding
+from wordgeom.data.text_files import is_utf8, marked_encoding
 from wordgeom.data.vector_rows import RowKeeper
 from wordgeom.errors import WordgeomError, notify
 
@@ -27,8 +27,15 @@ def read_rows(stream: IO[bytes], start: bytes, keeper: RowKeeper) -> None:
     if _is_binary(start):
         _read_binary(stream, keeper)
     else:
-        encoding = marked_encoding(start) or "utf-8"
+        given = None if is_utf8(start.rpartition(b"\n")[0]) else keeper.encoding
+        encoding = marked_encoding(start) or given or "utf-8"
         _read_text(io.TextIOWrapper(stream, encoding, errors="surrogateescape"), keeper)
+
+
+def starts_like_word2vec(start: bytes) -> bool:
+    header, _, rest = start.decode("latin-1").partition("\n")
+    match, row = _HEADER.fullmatch(header.strip()), rest.partition("\n")[0].strip()
+    return bool(match and (_is_binary(start) or _numbers_at_end(row) == int(match[2])))
 
 
 def _is_binary(start: bytes) -> bool:
@@ -89,6 +96,8 @@ def _lines(file: IO[str], name: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(iter(partial(file.readline, _LONGEST_ROW), ""), 1):
         if len(line) == _LONGEST_ROW or "\0" in line[:3] + line[-3:]:
             raise WordgeomError(f"line {number} of {name} is not text with one vector a line")
+        if line[-1] not in " \t\n\x1a":
+            notify(f"{name}: line {number} has no line end; check that the file is not cut short")
         line = line.rstrip(" \t\n\x1a")
         if line := line.removeprefix("\ufeff") if number == 1 else line:
             yield number, line
@@ -122,6 +131,8 @@ def _split_odd_row(name: str, number: int, line: str, dimensions: int) -> tuple[
     joined = any(map(_FRACTION.fullmatch, key[1:]))  # two rows, or a longer one
     if not key or joined:
         raise _wrong_count(name, number, dimensions)
+    if len(key) > 1 and "." in key[-1] and _NUMBER.fullmatch(key[-1]):
+        notify(f"{name}: reading {''.join(key)!r:.60} in line {number} as one word")
     return "".join(key).strip(" \t") or " ", "".join(numbers)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from wordgeom.data.downloads import manifest, sha256_of
 from wordgeom.errors import WordgeomError, first_line
+from wordgeom.paths import user_path
 
 ELMO = "elmo"
 _MODEL_FILES = {".safetensors", ".bin", ".hdf5", ".h5", ".json", ".txt", ".model", ".py", ".codes"}
@@ -23,7 +24,7 @@ class Source:
 
 
 def resolve(model: str | Path, revision: str | None = None) -> Source:
-    folder = Path(model).expanduser()
+    folder = user_path(model)
     if not str(model).strip():
         raise WordgeomError("the model's name is empty")
     if model == ELMO:

@@ -59,7 +59,7 @@ def run(
 def _advance(trainer: Trainer, until: int, totals: Point) -> int:
     wall, cpu, steps = time.perf_counter(), time.process_time(), until - trainer.done
     losses = torch.stack([trainer.update() for _ in range(steps)]).tolist()
-    if any(map(math.isnan, losses)):
+    if not all(map(math.isfinite, losses)):
         raise WordgeomError(f"training diverged by step {until:,}; lower --learning-rate")
     for loss in losses:  # one by one, so that the sum does not depend on where a run resumed
         totals["loss"] += loss

@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 
 from wordgeom.errors import WordgeomError
 from wordgeom.options import Options
-from wordgeom.paths import require_writable
+from wordgeom.paths import require_writable, user_path
 from wordgeom.studies.job import Job
 from wordgeom.studies.preview import Preview, preview
 from wordgeom.studies.results import Result, write_result
@@ -47,7 +47,7 @@ def measure(
     result is also written to that folder. With `check`, nothing is measured: the report
     says how the model reads the corpus and what the run would cost.
     """
-    folder = None if out is None or check else Path(out).expanduser()
+    folder = None if out is None or check else user_path(out)
     if folder:
         _require_room(folder)
     job = Job.of(model, corpus, Options.of(options))

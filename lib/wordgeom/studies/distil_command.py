@@ -9,6 +9,7 @@ from wordgeom.data.vectors import Vectors
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.option_set import flag
 from wordgeom.options import Options
+from wordgeom.paths import user_path
 from wordgeom.static_options import Recipe
 from wordgeom.studies.distillation import Summary, distilled, postprocessed
 from wordgeom.studies.job import Job
@@ -28,7 +29,7 @@ def distil(
     """Write one static vector for each word of `corpus` to `out`, and return that path.
 
     The file is in word2vec's text format, or its binary one if `out` ends in .bin. A further
-    .gz or .bz2 compresses it. `options` are the flags of `wordgeom distil`, spelt with
+    .gz, .bz2 or .xz compresses it. `options` are the flags of `wordgeom distil`, spelt with
     underscores.
     """
     own = [option.name for option in fields(Recipe)]
@@ -40,8 +41,8 @@ def distil(
     for name in _SELECTING if settings.protocol == "released" else ():
         if getattr(recipe, name) != getattr(Recipe, name):
             raise WordgeomError(f"the released protocol fixes {flag(name)}; leave it out")
-    path = Path(out).expanduser()
-    require_room(path)
+    path = user_path(out)
+    require_room(path, user_path(corpus))
 
     job = Job.of(model, corpus, settings, any_size=True)
     selection = Selection(**{name: getattr(recipe, name) for name in _SELECTING})

@@ -1,7 +1,9 @@
 """`wordgeom.evaluate`: any vectors on any benchmarks, as one table."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,7 @@ from wordgeom.errors import WordgeomError, notify
 from wordgeom.metrics.bootstrap import interval
 from wordgeom.models.devices import choose_device
 from wordgeom.option_set import suggestion
+from wordgeom.paths import user_path
 from wordgeom.static_options import Policy
 from wordgeom.studies import released_scoring
 from wordgeom.studies.lexicon import Lexicon, on_shared_vocabulary, spellings
@@ -60,7 +63,9 @@ def evaluate(
 def load_benchmarks(names: Iterable[str | Path] | None, policy: Policy) -> list[Benchmark]:
     """One that was asked for must be had. Of the default ones, any may be left out."""
     if names is not None:
-        return [_load(name, policy) for name in names]
+        given = {str(name): _load(name, policy) for name in names}
+        uses = Counter(found.name for found in given.values())  # files may share a name
+        return [b if uses[b.name] == 1 else replace(b, name=path) for path, b in given.items()]
     loaded, missing = [], {}
     for name in NAMED_BENCHMARKS:
         try:
@@ -116,7 +121,7 @@ def _load(name: str | Path, policy: Policy) -> Benchmark:
     released = policy.protocol == "released"
     if isinstance(name, str) and name in NAMED_BENCHMARKS:
         found = released_scoring.named(name) if released else NAMED_BENCHMARKS[name]()
-    elif (path := Path(name).expanduser()).is_file():
+    elif (path := user_path(name)).is_file():
         found = read_benchmark(path, policy.encoding, policy.score_column)
     else:
         hint = suggestion(str(name).lower(), list(NAMED_BENCHMARKS))

@@ -20,7 +20,7 @@ def spellings(case: str) -> tuple[Callable[[str], str], Callable[[str], str]]:
 
 
 class Lexicon:
-    """An unknown word has the row -1, which holds the mean of all the unit vectors."""
+    """An unknown word has the row -1, which holds the mean of the searched unit vectors."""
 
     def __init__(self, vectors: Vectors, case: str, device: torch.device) -> None:
         self.words, self.device = vectors.words, device
@@ -37,8 +37,8 @@ class Lexicon:
             some = torch.from_numpy(vectors.matrix[first : first + 4096].astype(np.float64))
             some /= some.norm(dim=1, keepdim=True)
             self.units[first : first + len(some)] = some.float()
-        if self.words:
-            self.units[-1] = self.units[:-1].mean(dim=0)
+        if self.searched:
+            self.units[-1] = self.units[: self.searched].mean(dim=0)
 
     def row(self, word: str) -> int:
         return self._first.get(self._asked(word), -1)

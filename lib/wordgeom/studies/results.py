@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from wordgeom.errors import WordgeomError, first_line
+from wordgeom.paths import user_path
 
 FORMAT_VERSION = 1
 # For a table whose entry in run.json does not list its text and whole-number columns.
@@ -37,7 +38,7 @@ class Result:
 
 def read_result(folder: str | Path) -> Result:
     """Open a folder written by `measure`, or one of the book's own results."""
-    folder = Path(folder).expanduser()
+    folder = user_path(folder)
     if not (folder / "run.json").is_file():
         raise WordgeomError(f"{folder} is not a result folder: it has no run.json")
     try:

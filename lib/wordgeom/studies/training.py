@@ -21,7 +21,7 @@ from wordgeom.models.devices import choose_device
 from wordgeom.models.language_models import NNLM, RNNLM, LanguageModel
 from wordgeom.models.trainer import Trainer
 from wordgeom.models.word2vec import train_with_gensim
-from wordgeom.paths import cache_folder
+from wordgeom.paths import cache_folder, user_path
 from wordgeom.studies.store import clear_abandoned_drafts, key_of, locked, replacing
 from wordgeom.training_options import Training
 
@@ -43,9 +43,9 @@ def train(
     `options` are the flags of `wordgeom train`, spelt with underscores. A language model that
     was stopped goes on from its last checkpoint when it is asked for again.
     """
-    settings, path = Training.of(options).for_method(method), Path(out).expanduser()
+    settings, path = Training.of(options).for_method(method), user_path(out)
     choose_device(settings.device)
-    require_room(path)
+    require_room(path, user_path(corpus))
     found = trained(method, paragraphs_of(corpus, settings.column, settings.encoding), settings)
     last = found.curve.iloc[-1]
     if not np.isnan(last.get("perplexity", np.nan)):
@@ -127,5 +127,5 @@ def _from_counts(method: str, text: TrainingText, options: Training) -> np.ndarr
 
 
 def _text_key(corpus: Paragraphs, options: Training) -> str:
-    files = list(corpus.files.values())
-    return key_of({"version": TRAINING_VERSION, "files": files, **options.group("corpus")})
+    """A file's name is part of it, since that decides how the file is read."""
+    return key_of({"version": TRAINING_VERSION, "files": corpus.files, **options.group("corpus")})
