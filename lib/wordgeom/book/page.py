@@ -31,7 +31,7 @@ def say(text: str) -> None:
 
 
 def with_minus_signs(text: str) -> str:
-    return re.sub(r"(?<!\S)-(?=\d)", "−", text)
+    return re.sub(r"(?<![^\s(])-(?=\d)", "−", text)
 
 
 def show_text(text: str) -> None:

@@ -93,7 +93,7 @@ def won(found: Mapping[str, Any], needed: int) -> Finding:
         return Finding(Outcome.UNTESTABLE, f"only {found['of']} benchmarks can be scored")
     evidence = f"{found['wins']} of {found['of']}"
     if found["low"] != found["high"]:
-        evidence += f" ({found['low']} to {found['high']})"
+        evidence += f" ({found['low']}–{found['high']})"
     return Finding(judge(found["low"], found["high"], above=needed - 0.5), evidence)
 
 

@@ -72,7 +72,7 @@ def write_result(result: Result, folder: Path, compact: bool = False) -> None:
 
 def write_table(table: pd.DataFrame, path: Path, decimals: int = 7) -> None:
     guarded = {
-        name: [re.sub(f"^(?={_FORMULA})", "'", cell) for cell in table[name]]
+        name: [re.sub(f"^(?={_FORMULA})", "'", cell) for cell in table[name].fillna("")]
         for name in table.columns
         if pd.api.types.is_string_dtype(table[name])
     }
