@@ -11,6 +11,7 @@ parts:
   - caption: Beyond the papers
     chapters:
       - file: notebooks/newer_models
+      - file: notebooks/better_static_vectors
   - caption: Manual
     chapters:
       - file: book/manual/your_model

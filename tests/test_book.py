@@ -1,22 +1,31 @@
 """The real chapters, built with a reader's model and corpus."""
 
+import html
 import json
 import re
 import shutil
 import subprocess
 import sys
 
+import matplotlib
 import nbformat
+import numpy as np
+import pandas as pd
 import pytest
+from IPython.display import HTML, Markdown
 
 import tiny
 import wordgeom
-from wordgeom.book.runner import execute
 from wordgeom.book.site import chapters, notebook_of
+from wordgeom.data.named_benchmarks import ws353
+from wordgeom.data.vector_output import save_vectors
+from wordgeom.data.vectors import Vectors
 
 MODEL = "<i>$x^{$ {{y}} 모델"
 AWKWARD = ["<b>x</b>", "$5", "{{x}}", "=A1+1"]
 PRIVATE = "quokkas whisper"
+VECTORS = "_<u>$y$ 벡터.txt"
+STATIC = ["static_benchmarks", "better_static_vectors"]
 
 
 @pytest.fixture(scope="module")
@@ -24,12 +33,16 @@ def site(models, tmp_path_factory):
     root = tmp_path_factory.mktemp("reader")
     lines = [f"{word} {' '.join(AWKWARD)}" for word in tiny.WHOLE_WORDS] + [PRIVATE]
     (root / "말뭉치 *a*.csv").write_text("id;Zeile\n" + "".join(f"1;{line}\n" for line in lines))
+    words = sorted(ws353().words() | {"take", "give", "get", "make"})
+    rows = np.random.default_rng(0).normal(size=(len(words), 12))
+    save_vectors(Vectors(words, rows.astype("float32")), root / "vectors.txt")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WORDGEOM_CACHE", str(root / "cache"))
         patch.setenv("HF_HUB_OFFLINE", "1")
         return wordgeom.build(
             root / "site",
             models=[shutil.copytree(models["bpe"], root / MODEL), models["wordpiece"]],
+            vectors=(root / "vectors.txt").rename(root / VECTORS),
             corpus=root / "말뭉치 *a*.csv",
             column="zeile",
             words="whitespace",
@@ -44,7 +57,7 @@ def is_yours(cell):
     return "your-run" in cell.metadata.get("tags", [])
 
 
-@pytest.mark.parametrize("chapter", chapters())
+@pytest.mark.parametrize("chapter", [name for name in chapters() if name not in STATIC])
 def test_every_chapter_offers_the_readers_figure_and_tables(site, chapter):
     page = (site / "notebooks" / f"{chapter}.html").read_text()
     assert 'id="your-run"' in page
@@ -53,6 +66,18 @@ def test_every_chapter_offers_the_readers_figure_and_tables(site, chapter):
     assert {"files/run-1/run.json", "files/run-2/words.csv"} <= offered
     assert [file for file in offered if not (site / file).stat().st_size] == []
     assert "relative depth" in (site / "files" / f"your_{chapter}.svg").read_text()
+
+
+def test_the_readers_vectors_and_models_are_scored(site):
+    scores = pd.read_csv(site / "files" / "your_static_benchmarks.csv")
+    (row,) = scores.query("part == 'all its words' and benchmark == 'ws353'").itertuples()
+    expected = wordgeom.evaluate(site.parent / VECTORS, "ws353")["score"][0]
+    assert (row.vectors, row.score) == (VECTORS, pytest.approx(expected, abs=1e-6))
+    layers = scores[(scores["vectors"] == MODEL) & (scores["benchmark"] == "ws353")]
+    assert layers[["layer", "covered"]].to_numpy().tolist() == [[layer, 0] for layer in range(4)]
+    assert layers["score"].isna().all()
+    for file in ("notebooks/static_benchmarks.html", "files/your_static_benchmarks.svg"):
+        assert html.escape(VECTORS) in (site / file).read_text()
 
 
 def test_the_readers_text_stays_text(site):
@@ -78,17 +103,33 @@ def test_the_site_loads_nothing_from_another_host(site):
         )
 
 
+def shown_by_default(chapter):
+    """Runs the cells in this process, which spares a kernel's start for each chapter."""
+    shown, names = [], {}
+
+    def display(item):
+        kinds = {Markdown: "text/markdown", HTML: "text/html"}
+        shown.append({kinds.get(type(item)): item.data})
+
+    with pytest.MonkeyPatch.context() as patch, matplotlib.rc_context():
+        patch.setattr("wordgeom.book.page.display", display)
+        for cell in read(notebook_of(chapter)).cells:
+            if cell.cell_type == "code":
+                exec(cell.source, names)
+    return shown
+
+
 @pytest.mark.parametrize("chapter", chapters())
 def test_a_readers_model_changes_no_sentence_outside_their_section(site, chapter):
-    def sentences(notebook):
-        cells = [cell for cell in notebook.cells if not is_yours(cell)]
-        shown = [out.get("data", {}) for cell in cells for out in cell.get("outputs", [])]
+    def sentences(shown):
         texts = [data.get("text/markdown") or data.get("text/html") for data in shown]
         return [text for text in texts if text and 'class="downloads"' not in text]
 
-    plain = sentences(execute(notebook_of(chapter), {}, {"HF_HUB_OFFLINE": "1"}))
+    plain = sentences(shown_by_default(chapter))
+    cells = read(site / "_sources" / "notebooks" / f"{chapter}.ipynb").cells
+    outputs = [out for cell in cells if not is_yours(cell) for out in cell.get("outputs", [])]
     assert len(plain) > 2
-    assert sentences(read(site / "_sources" / "notebooks" / f"{chapter}.ipynb")) == plain
+    assert sentences(out.get("data", {}) for out in outputs) == plain
 
 
 def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):

@@ -73,3 +73,12 @@ def test_a_contest_is_decided_resample_by_resample():
     assert won(contest(samples(lead), level), 7).outcome == Outcome.FAILS
     assert won(contest(samples(lead, noise[:, ::-1]), level), 5).outcome == Outcome.UNCLEAR
     assert won(contest(samples(lead * np.nan), level), 5).outcome == Outcome.UNTESTABLE
+
+
+def test_the_final_vectors_were_made_at_full_size_and_met_the_baseline_on_the_same_items():
+    result = stored("../better_static/test")
+    assert result.run["distillation"]["counts"]["words"] >= 50_000
+    assert result.run["distillation"]["warnings"] == []
+    assert result.run["baseline"]["name"] == "en_core_web_lg"
+    coverage = result.tables["scores"].groupby("benchmark")["covered"].nunique()
+    assert coverage.to_dict() == dict.fromkeys(NINE, 1)

@@ -35,7 +35,7 @@ NINE = {
     "bless": "BLESS",
     "ap": "AP",
 }
-TUNING = {"simverb": "SimVerb", "bats": "BATS", "semeval2012": "SemEval, training"}
+TUNING = {"simverb": "SimVerb", "bats": "BATS", "semeval2012": "SemEval (training)"}
 MEASURES = ["metric", "score", "low", "high", "covered", "total"]
 _DATA_SETS = (
     "men",

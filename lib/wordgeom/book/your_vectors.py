@@ -54,7 +54,7 @@ def cut_down(parameters: Parameters, words: Iterable[str]) -> dict[str, Vectors]
 def file_scores(
     parameters: Parameters, benchmarks: list[Benchmark], book_words: set[str]
 ) -> pd.DataFrame:
-    """Each file on all its words, on the book's alone, and as a row of Table 1."""
+    """Each file on all its words, on STS's alone, and as a row of Table 1."""
     policy, paper = your_policy(parameters), your_policy(parameters, "released")
     needed, folded = wanted_for(benchmarks, policy), set(map(str.lower, book_words))
     try:
@@ -67,7 +67,7 @@ def file_scores(
     tables = []
     for label, vectors in your_files(parameters, wanted):
         few = vectors.in_lower_case(folded)
-        sets = {(label, "all its words"): vectors, (label, "the book's words"): few}
+        sets = {(label, "all its words"): vectors, (label, "STS's words"): few}
         tables.append(scores_of(sets, YOUR_COLUMNS, benchmarks, policy))
         if table_1:
             row = {(label, "Table 1's terms"): vectors}
