@@ -52,7 +52,7 @@ def test_a_mistake_names_its_cause_and_writes_nothing(corpus, tmp_path, method, 
     [
         ("a.txt", "\ufeff고양이 one\r\n\r\ncafé two\rthree\r\n".encode()),
         ("a.txt", "고양이 one\r\ncafé two".encode("utf-16")),
-        ("a.txt.gz", gzip.compress("고양이 one\ncafé two\n".encode())),
+        ("a.txt.gz", gzip.compress("고양이 one\ncafé two\n".encode(), mtime=0)),
         ("a.csv", b"id;text\n1;the cat sat\n2;a dog ran\n"),
     ],
 )

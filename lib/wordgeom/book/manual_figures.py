@@ -18,15 +18,21 @@ def manual_figures() -> dict[str, Any]:
 
 
 def _timings() -> str:
-    lines = ["| Work | Hardware | Seconds | Baseline | Its seconds | We are |", "|-|-|-:|-|-:|-|"]
+    """A table for each machine."""
+    tables: dict[str, list[str]] = {}
     for marker in sorted(stored_results().with_name("timings").glob("*/run.json")):
         found = read_result(marker.parent)
         processor = f"{found.run['threads']} cores of {found.run['processor']}"
         hardware = f"{found.run['gpu']}, with {processor}" if "gpu" in found.run else processor
+        head = [
+            f"On {hardware}:",
+            "",
+            "| Work | Seconds | Baseline | Seconds | Ratio |",
+            "|-|-:|-|-:|-|",
+        ]
         for work, ours, baseline, theirs in found.tables["timings"].to_numpy():
-            ratio = f"{max(ours, theirs) / min(ours, theirs):.1f} times"
-            cells = work, hardware, f"{ours:.2f}", baseline, f"{theirs:.2f}"
-            lines.append(
-                f"| {' | '.join(cells)} | {ratio} {'faster' if ours < theirs else 'slower'} |"
-            )
-    return "\n".join(lines)
+            ratio = f"{max(ours, theirs) / min(ours, theirs):.1f}×"
+            ratio += " faster" if ours < theirs else " slower"
+            row = f"| {work} | {ours:.2f} | {baseline} | {theirs:.2f} | {ratio} |"
+            tables.setdefault(hardware, head).append(row)
+    return "\n\n".join("\n".join(lines) for lines in tables.values())

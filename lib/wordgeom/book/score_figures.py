@@ -22,7 +22,7 @@ def benchmark_panels(
     down = -(-len(titles) // across)
     height = 1.95 * down + 0.3 + 0.22 * legend_rows
     figure, grid = draw.panels(down, across, height, sharex=True, squeeze=False)
-    figure.set_layout_engine("constrained", wspace=0.06)
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.06)
     metrics = scores.groupby("benchmark")["metric"].first()
     for axes, (name, title) in zip(grid.flat, titles.items(), strict=False):
         axes.set(title=title, ylabel=METRICS[metrics[name]])
