@@ -12,6 +12,7 @@ from wordgeom import WordgeomError
 from wordgeom.data.paragraphs import paragraphs_of
 from wordgeom.models import trainer as trainers
 from wordgeom.models import training_run
+from wordgeom.models.language_models import _Recurrence
 from wordgeom.models.trainer import Trainer, inputs_and_targets, perplexity
 from wordgeom.studies.training import new_trainer, trained, training_text
 from wordgeom.training_options import Training
@@ -65,6 +66,16 @@ def test_the_nnlm_is_bengios_equation(paragraphs):
         predictions.append(softmax(weights["output_bias"] + weights["outputs"] @ hidden))
     expected = perplexity_of(predictions, text.held_out)
     assert perplexity(trainer.model, text.held_out) == pytest.approx(expected, rel=1e-5)
+
+
+def test_the_recurrences_gradient_is_that_of_finite_differences():
+    chance = torch.Generator().manual_seed(0)
+    vectors, state, weights = (
+        torch.randn(shape, generator=chance, dtype=torch.float64)
+        for shape in [(4, 2, 3), (2, 3), (3, 3)]
+    )
+    inputs = vectors.requires_grad_(), state, weights.requires_grad_()
+    assert torch.autograd.gradcheck(_Recurrence.apply, inputs)
 
 
 @pytest.mark.parametrize("method", METHODS)

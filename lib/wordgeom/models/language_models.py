@@ -4,6 +4,9 @@ Each turns word vectors into hidden vectors. `LanguageModel` holds the two table
 each word, which the trainer updates sparsely.
 """
 
+from itertools import pairwise
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -35,6 +38,28 @@ class LanguageModel(nn.Module):
         return nn.functional.linear(hidden, self.outputs, self.output_bias).log_softmax(dim=-1)
 
 
+class _Recurrence(torch.autograd.Function):
+    """Its gradient is written out, so that W's is one large product and not one for each step."""
+
+    @staticmethod
+    def forward(context: Any, vectors: Tensor, state: Tensor, weights: Tensor) -> Tensor:
+        states = torch.cat([state[None], vectors])
+        for before, now in pairwise(states):
+            now.addmm_(before, weights.T).sigmoid_().sub_(0.5)
+        context.save_for_backward(states, weights)
+        return states[1:]
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
+        states, weights = context.saved_tensors
+        errors = gradient.clone()
+        for step in reversed(range(len(errors))):
+            if step + 1 < len(errors):
+                errors[step].addmm_(errors[step + 1], weights)
+            errors[step] *= 0.25 - states[step + 1].square()  # the sigmoid's slope
+        return errors, None, errors.flatten(0, 1).T @ states[:-1].flatten(0, 1)
+
+
 class RNNLM(LanguageModel):
     """s(t) = sigmoid(U w(t) + W s(t-1)) and y(t) = softmax(V s(t)).
 
@@ -49,11 +74,8 @@ class RNNLM(LanguageModel):
         return self.inputs.new_zeros(streams, self.inputs.shape[1])
 
     def forward(self, vectors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        states = []
-        for vector in vectors:
-            state = torch.sigmoid(torch.addmm(vector, state, self.recurrent.T)) - 0.5
-            states.append(state)
-        return torch.stack(states), state
+        states = _Recurrence.apply(vectors, state, self.recurrent)
+        return states, states[-1]
 
 
 class NNLM(LanguageModel):

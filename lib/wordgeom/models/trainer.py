@@ -49,15 +49,14 @@ class Trainer:
         given, targets = inputs_and_targets(self.text, first, STEPS, self.device)
         given, state = self.model.with_history(given, self.state)
 
-        read, place = given.unique(return_inverse=True)
-        vectors = self.model.inputs[read].requires_grad_()
-        hidden, state = self.model(functional.embedding(place, vectors), state)
+        vectors = functional.embedding(given, self.model.inputs).requires_grad_()
+        hidden, state = self.model(vectors, state)
         loss, hidden_gradient = self._learn_outputs(
             hidden.detach().flatten(0, 1), targets.flatten()
         )
         hidden.backward(hidden_gradient.view_as(hidden))
         assert vectors.grad is not None
-        self._adagrad("inputs", read, vectors.grad)
+        self._adagrad("inputs", *_summed_by_word(given.flatten(), vectors.grad.flatten(0, 1)))
         self.adam.step()
         self.adam.zero_grad()
 
@@ -72,26 +71,29 @@ class Trainer:
         Each target competes with the same sampled words. The gradients are written out because
         autograd would copy each large tensor once more.
         """
-        sampled = self._sampled()
-        words = torch.cat([targets, sampled])
-        n, rows = len(targets), self.model.outputs.index_select(0, words)
+        sampled, copies = self._sampled().unique(return_counts=True)
+        words, n = torch.cat([targets, sampled]), len(targets)
+        rows = self.model.outputs.index_select(0, words)
         bias = self.model.output_bias[words] - self.log_expected[words]
-        own = torch.linalg.vecdot(hidden, rows[:n]) + bias[:n]
-        rivals = torch.addmm(bias[n:], hidden, rows[n:].T)
-        rivals.masked_fill_(targets[:, None] == sampled, -torch.inf)
-        errors = torch.cat([own[:, None], rivals], dim=1).softmax(dim=1)
-        loss = -errors[:, 0].log().mean()
-        own, rivals = errors[:, :1] - 1, errors[:, 1:]
+        own = (hidden * rows[:n]).sum(dim=1) + bias[:n]
+        rivals = torch.addmm(bias[n:] + copies.log(), hidden, rows[n:].T)
+        # A target that was also sampled is no rival of itself.
+        column = torch.searchsorted(sampled, targets).clamp(max=len(sampled) - 1)[:, None]
+        clash = sampled[column] == targets[:, None]
+        rivals.scatter_(1, column, rivals.gather(1, column).masked_fill(clash, -torch.inf))
+        top = torch.maximum(own, rivals.amax(dim=1))
+        own, rivals = (own - top).exp(), rivals.sub_(top[:, None]).exp_()
+        total = own + rivals.sum(dim=1)
+        own, rivals = own / total, rivals.div_(total[:, None])
+        loss, errors = -own.log().mean(), (own - 1)[:, None]
 
-        hidden_gradient = rows[:n].mul_(own).addmm_(rivals, rows[n:])
-        distinct, place = words.unique(return_inverse=True)
-        gradient = hidden.new_zeros(len(distinct), hidden.shape[1])
-        gradient.index_add_(0, place[:n], own * hidden).index_add_(0, place[n:], rivals.T @ hidden)
-        self._adagrad("outputs", distinct, gradient)
-        of_bias = torch.cat([own[:, 0], rivals.sum(dim=0)])
-        self._adagrad(
-            "output_bias", distinct, bias.new_zeros(len(distinct)).index_add_(0, place, of_bias)
-        )
+        hidden_gradient = rows[:n].mul_(errors).addmm_(rivals, rows[n:])
+        gradient = torch.empty_like(rows)
+        torch.mul(hidden, errors, out=gradient[:n])
+        torch.mm(rivals.T, hidden, out=gradient[n:])
+        self._adagrad("outputs", *_summed_by_word(words, gradient))
+        of_bias = torch.cat([errors, rivals.sum(dim=0)[:, None]])
+        self._adagrad("output_bias", *_summed_by_word(words, of_bias))
         return loss, hidden_gradient
 
     def _sampled(self) -> Tensor:
@@ -102,10 +104,10 @@ class Trainer:
 
     def _adagrad(self, name: str, rows: Tensor, gradient: Tensor) -> None:
         table, squares = self.model.get_buffer(name), self.squares[name]
-        by_row = gradient.view(len(rows), -1)
-        squares.index_add_(0, rows, by_row.norm(dim=1).square() / by_row.shape[1])
-        by_row *= (-self.rate / (squares[rows].sqrt() + 1e-8))[:, None]
-        table.index_add_(0, rows, gradient)
+        table = table.view(len(table), -1)
+        squares.index_add_(0, rows, gradient.norm(dim=1).square() / gradient.shape[1])
+        steps = -self.rate / (squares[rows].sqrt() + 1e-8)
+        table.index_copy_(0, rows, table.index_select(0, rows).addcmul_(gradient, steps[:, None]))
 
     def tensors(self) -> dict[str, Tensor]:
         """All that a run needs to go on from here."""
@@ -132,6 +134,15 @@ class Trainer:
         self.adam.load_state_dict({**self.adam.state_dict(), "state": moments})
         self.state = tensors["state"].to(self.device)
         self.done, self.tokens_seen = tensors["progress"].tolist()
+
+
+def _summed_by_word(words: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
+    """The distinct words, and the sum of each one's rows. `index_add_` is far slower on a CPU."""
+    ordered, order = words.sort(stable=True)
+    distinct, counts = ordered.unique_consecutive(return_counts=True)
+    return distinct, functional.embedding_bag(
+        order, gradients, counts.cumsum(0) - counts, mode="sum"
+    )
 
 
 def side_by_side(tokens: np.ndarray, streams: int) -> np.ndarray:
