@@ -3,25 +3,26 @@
 import json
 import signal
 import sys
+import time
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_notebook
 
 from wordgeom import WordgeomError
-from wordgeom.book.runner import execute
+from wordgeom.book.runner import execute, execute_all
 from wordgeom.book.settings import Parameters, injected_names
 
 
 @pytest.fixture
 def notebook(tmp_path):
-    def notebook(*sources):
+    def notebook(*sources, name="toy"):
         cells = [new_code_cell("models = []", metadata={"tags": ["parameters"]})]
         kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
         made = new_notebook(cells=cells + list(map(new_code_cell, sources)))
         made.metadata["kernelspec"] = kernel
-        nbformat.write(made, tmp_path / "toy.ipynb")
-        return tmp_path / "toy.ipynb"
+        nbformat.write(made, tmp_path / f"{name}.ipynb")
+        return tmp_path / f"{name}.ipynb"
 
     return notebook
 
@@ -34,8 +35,8 @@ def test_this_interpreter_runs_it_with_typed_parameters(notebook, tmp_path, monk
     monkeypatch.setenv("JUPYTER_PATH", str(tmp_path / "jupyter"))
     path = notebook("import os, sys; print([sys.executable, os.environ['TOY'], *models])")
     names = ["007", 'a"b\\c', "{x}", "모델 😀"]
-    executed = execute(path, {"models": names}, {"TOY": "set"})
-    assert executed.cells[-1].outputs[0].text.strip() == str([sys.executable, "set", *names])
+    executed = execute(path, {"models": names}, {"TOY": "$HOME $"})
+    assert executed.cells[-1].outputs[0].text.strip() == str([sys.executable, "$HOME $", *names])
 
 
 def test_a_misspelt_parameter_stops_it_before_it_runs(notebook, tmp_path):
@@ -56,6 +57,21 @@ def test_a_misspelt_parameter_stops_it_before_it_runs(notebook, tmp_path):
 def test_a_failure_is_one_line(notebook, source, cause):
     with pytest.raises(WordgeomError, match=cause):
         execute(notebook(source, "print('after')"), {}, {})
+
+
+def test_a_failure_stops_the_notebooks_beside_and_after_it(notebook, tmp_path):
+    began, ran = (repr(str(tmp_path / name)) for name in ("began", "ran"))
+    paths = [
+        notebook(f"import time; open({began}, 'w'); time.sleep(300)", name="slow"),
+        notebook(f"import os, time\nwhile not os.path.exists({began}): time.sleep(0.1)\n1 / 0"),
+        notebook("import time; time.sleep(300)", name="next"),
+        notebook(f"open({ran}, 'w')", name="last"),
+    ]
+    started = time.monotonic()
+    with pytest.raises(WordgeomError, match=r"toy\.ipynb failed"):
+        execute_all({path: {} for path in paths}, {}, at_once=2)
+    assert time.monotonic() - started < 200
+    assert not (tmp_path / "ran").exists()
 
 
 def test_ctrl_c_is_not_a_success(notebook, request):

@@ -1,5 +1,6 @@
 """`wordgeom.build`: execute every chapter, render the site, and only then replace the old one."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -8,7 +9,7 @@ from typing import Any
 
 from wordgeom.book.differences import differences, report
 from wordgeom.book.reader_runs import reader_results
-from wordgeom.book.runner import execute
+from wordgeom.book.runner import execute_all
 from wordgeom.book.settings import FILES, MEASURE_INTO, Parameters
 from wordgeom.book.shelf import stored_results
 from wordgeom.book.site import Stage, chapters, notebook_of
@@ -19,6 +20,7 @@ from wordgeom.paths import cache_folder, require_writable, user_path
 from wordgeom.studies.store import key_of, locked, replacing
 
 _MARKER = ".wordgeom-site"
+_MOST_AT_ONCE = 2  # chapters; each may hold a model or a reader's vectors
 
 
 def build(
@@ -53,12 +55,16 @@ def build(
         resumable = cache_folder("recompute") / key_of({"site": str(site)})
         results = resumable if recompute else work / "results"
         stage = Stage(work / "sources", parameters.quick)
-        for chapter in chapters():
-            notify(f"executing {chapter}")
-            target = str(results) if chapter in measured else None
-            environment = {FILES: str(stage.files), MEASURE_INTO: target}
-            executed = execute(notebook_of(chapter), asdict(parameters), environment)
-            stage.add_notebook(chapter, executed)
+        at_once = 1 if recompute else min(_MOST_AT_ONCE, os.cpu_count() or 1)
+        # Threads that spin while they wait would take the cores from the other chapters.
+        common = {FILES: str(stage.files)} | ({"OMP_WAIT_POLICY": "passive"} if at_once > 1 else {})
+        notebooks = {
+            notebook_of(name): common | {MEASURE_INTO: str(results) if name in measured else ""}
+            for name in chapters()
+        }
+        executed = execute_all(notebooks, asdict(parameters), at_once)
+        for name, notebook in zip(chapters(), executed, strict=True):
+            stage.add_notebook(name, notebook)
         if recompute:
             changes = differences(results, stored_results())
             stage.add_page("recomputed", report(changes))

@@ -8,7 +8,7 @@ from wordgeom.book.settings import MEASURE_INTO
 from wordgeom.book.shelf import stored_results
 from wordgeom.book.site import notebook_of
 from wordgeom.cli import exit_status_of
-from wordgeom.errors import WordgeomError, notify
+from wordgeom.errors import WordgeomError
 from wordgeom.paths import book_sources
 
 
@@ -16,7 +16,6 @@ def make_results(chapter: str | None) -> None:
     if not (book_sources() / "pyproject.toml").exists():
         raise WordgeomError("the book's results are written only in a checkout")
     for name in chosen_chapters(chapter or True):
-        notify(f"measuring what {name} needs")
         execute(notebook_of(name), {}, {MEASURE_INTO: str(stored_results())})
 
 

@@ -1,10 +1,11 @@
-"""Executing one notebook with papermill, all of it or not at all."""
+"""Executing notebooks with papermill, all of each or not at all."""
 
 import logging
 import os
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,23 +18,58 @@ from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
 from wordgeom.book.settings import require_known
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, notify
+
+Environment = Mapping[str, str]  # added to this process's; an empty value counts as unset
 
 
 def execute(
-    notebook: Path, parameters: Mapping[str, Any], environment: Mapping[str, str | None]
+    notebook: Path, parameters: Mapping[str, Any], environment: Environment
 ) -> NotebookNode:
     """The executed notebook. No file is written, so none is left half done."""
-    require_known(list(parameters), list(papermill.inspect_notebook(str(notebook))))
+    return execute_all({notebook: environment}, parameters, at_once=1)[0]
+
+
+def execute_all(
+    notebooks: Mapping[Path, Environment], parameters: Mapping[str, Any], at_once: int
+) -> list[NotebookNode]:
+    """The first failure, or Ctrl-C, stops all the others."""
+    kernels = {path: _kernel(environment) for path, environment in notebooks.items()}
+    with ThreadPoolExecutor(at_once) as pool:
+        runs = [pool.submit(_execute, path, parameters, kernels[path]) for path in notebooks]
+        try:
+            for run in as_completed(runs):
+                run.result()
+        finally:
+            started = [run for run in runs if not run.cancel()]
+            while wait(started, timeout=0.2).not_done:  # a kernel may still be starting
+                for kernel in kernels.values():
+                    if process := getattr(kernel.provisioner, "process", None):
+                        process.kill()
+    return [run.result() for run in runs]
+
+
+def _kernel(environment: Environment) -> AsyncKernelManager:
     # With no folders to search, "python3" is this interpreter whatever else is installed.
     kernel = AsyncKernelManager(
         kernel_name="python3",
         kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
         transport="tcp" if os.name == "nt" else "ipc",
     )
+    assert kernel.kernel_spec is not None
+    # Jupyter would expand a $NAME in a path.
+    kernel.kernel_spec.env = {name: value.replace("$", "$$") for name, value in environment.items()}
+    return kernel
+
+
+def _execute(
+    notebook: Path, parameters: Mapping[str, Any], kernel: AsyncKernelManager
+) -> NotebookNode:
+    require_known(list(parameters), list(papermill.inspect_notebook(str(notebook))))
+    notify(f"executing {notebook.stem}")
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     try:
-        with _environment(environment), _stopping(kernel):
+        with _stopping(kernel):
             executed: NotebookNode = papermill.execute_notebook(
                 str(notebook),
                 None,
@@ -84,19 +120,3 @@ def _stopping(kernel: AsyncKernelManager) -> Iterator[None]:
         finally:
             if kernel.has_kernel:
                 run_sync(kernel.shutdown_kernel)(now=True)
-
-
-@contextmanager
-def _environment(changes: Mapping[str, str | None]) -> Iterator[None]:
-    def apply(values: Mapping[str, str | None]) -> None:
-        for name, value in values.items():
-            os.environ.pop(name, None)
-            if value is not None:
-                os.environ[name] = value
-
-    before = {name: os.environ.get(name) for name in changes}
-    apply(changes)
-    try:
-        yield
-    finally:
-        apply(before)
