@@ -113,3 +113,13 @@ def test_full_rank_vectors_keep_the_naive_matrixs_dot_products(text, corpus, tmp
         naive_matrix(text, method, weighting),
     )
     assert_allclose(vectors @ vectors.T, matrix.T @ matrix, atol=1e-3)
+
+
+@pytest.mark.parametrize("power", [0.0, 0.5, 1.5])
+def test_a_power_scales_by_numpys_singular_values(text, corpus, tmp_path, power):
+    out = train(
+        "lsa", corpus, out=tmp_path / "v", dim=len(text.words), weighting="count", power=power
+    )
+    vectors = KeyedVectors.load_word2vec_format(out).vectors[:, :5]
+    _, values, directions = np.linalg.svd(naive_matrix(text, "lsa", "count"))
+    assert_allclose(np.abs(vectors), np.abs(directions[:5].T * values[:5] ** power), atol=2e-3)

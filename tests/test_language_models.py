@@ -87,10 +87,11 @@ def test_a_step_is_adagrad_on_autograds_dense_gradient(paragraphs, method):
     given, targets = inputs_and_targets(trainer.text, 0, trainers.STEPS, "cpu")
     given, state = model.with_history(given, trainer.state)
     hidden = model(model.inputs[given], state)[0].flatten(0, 1)
-    logits = hidden @ model.outputs.T + model.output_bias - trainer.log_expected
+    logits = hidden @ model.outputs.T + model.output_bias - trainer.log_chance
+    rivals = sampled.repeat_interleave(len(logits) // trainers.GROUPS, dim=0)
     losses = [
-        row[torch.cat([target[None], sampled[sampled != target]])].logsumexp(0) - row[target]
-        for row, target in zip(logits, targets.flatten(), strict=True)
+        row[torch.cat([target[None], own])].logsumexp(0) - row[target]
+        for row, target, own in zip(logits, targets.flatten(), rivals, strict=True)
     ]
     sum(losses).backward()
 
@@ -98,11 +99,30 @@ def test_a_step_is_adagrad_on_autograds_dense_gradient(paragraphs, method):
     for name, table in model.named_buffers():
         gradient = table.grad.view(len(table), -1)
         step = gradient / (gradient.square().mean(dim=1, keepdim=True).sqrt() + 1e-8)
-        expected = table.detach() - trainer.rate * step.view_as(table)
+        expected, rate = table.detach().clone(), trainer.rates.outputs
+        if name == "inputs":
+            expected[given.unique()] *= 1 - trainer.rates.decay
+            rate = trainer.rates.inputs
+        expected -= rate * step.view_as(table)
         assert_allclose(trainer.model.get_buffer(name), expected, atol=1e-4, err_msg=name)
     for before, after in zip(model.parameters(), trainer.model.parameters(), strict=True):
         expected = before - trainers.DENSE_RATE * before.grad.sign()  # Adam's first step
         assert_allclose(after.detach(), expected.detach(), atol=1e-5)
+
+
+def test_the_sampled_softmax_is_at_rest_on_the_true_distribution(write):
+    """Without context, the full softmax's optimum is each word's share of the text."""
+    words = random.Random(0).choices("abcdef", [32, 16, 8, 4, 2, 1], k=40_000)
+    corpus = paragraphs_of(write([" ".join(words)]), None, None)
+    settings = Training(dim=1, epochs=4, learning_rate=1e-9, device="cpu").for_method("rnnlm")
+    text = training_text(corpus, settings)
+    trainer = new_trainer("rnnlm", text, settings)
+    trainer.model.inputs.zero_()
+    trainer.model.output_bias[2:] = 0
+    for _ in range(trainer.updates):
+        trainer.update()
+    learnt = trainer.model.log_probabilities(torch.zeros(1)).exp()
+    assert_allclose(learnt[2:], text.counts[2:] / text.counts.sum(), rtol=0.1)
 
 
 @pytest.mark.parametrize("method", METHODS)

@@ -77,6 +77,29 @@ def test_a_fault_deep_in_a_stream_names_its_line(write, tmp_path, content, messa
         train("lsa", write(content.replace(b"fine", b"    ")), out=tmp_path / "v")
 
 
+def test_vectors_are_cached_and_a_damaged_copy_is_trained_again(corpus, private_cache, monkeypatch):
+    def run():
+        return training.trained("lsa", paragraphs_of(corpus, None, None), Training(dim=3))
+
+    first = run()
+    with monkeypatch.context() as patch:
+        patch.delattr(training, "_learn")
+        assert run().curve.equals(first.curve)
+    (file,) = private_cache.glob("trained/*/vectors.npy")
+    file.write_bytes(file.read_bytes()[:-9])
+    assert (run().vectors.matrix == first.vectors.matrix).all()
+
+
+@pytest.mark.parametrize(("share", "epochs"), [(0.9, 1), (1.1, 2), (100, 5)])
+def test_gensim_reads_a_short_text_more_often(corpus, monkeypatch, share, epochs):
+    paragraphs = paragraphs_of(corpus, None, None)
+    tokens = len(training.training_text(paragraphs, Training()).ordered)
+    monkeypatch.setattr("wordgeom.models.word2vec._ENOUGH_TOKENS", int(share * tokens))
+    assert (
+        training.trained("cbow", paragraphs, Training(dim=2)).curve["tokens"][0] == epochs * tokens
+    )
+
+
 def test_a_renamed_file_is_read_by_its_new_name(write):
     table = "text,label\n" + "the cat sat,positive\n" * 9
     texts = [

@@ -6,14 +6,16 @@ from typing import Any
 from wordgeom.errors import WordgeomError
 from wordgeom.option_set import OptionSet, flag, option, suggestion
 
+LANGUAGE_MODELS = ("nnlm", "rnnlm")
+_LEARNING = {"epochs": 1, "learning_rate": 0.3, "output_rate": 0.25, "weight_decay": 0.05}
 DEFAULTS: dict[str, dict[str, Any]] = {
     "lsa": {"weighting": "log-entropy", "document": "paragraph", "power": 0.5},
     "ppmi-svd": {"window": 2, "power": 0.5},
-    "nnlm": {"window": 4, "epochs": 1, "learning_rate": 0.15},
-    "rnnlm": {"epochs": 1, "learning_rate": 0.15},
-    "cbow": {"window": 5, "epochs": 5, "learning_rate": 0.05},
-    "skipgram": {"window": 5, "epochs": 5, "learning_rate": 0.025},
-    "fasttext": {"window": 5, "epochs": 5, "learning_rate": 0.025},
+    "nnlm": {"window": 4, **_LEARNING},
+    "rnnlm": _LEARNING,
+    "cbow": {"window": 5, "epochs": None, "learning_rate": 0.05},
+    "skipgram": {"window": 5, "epochs": None, "learning_rate": 0.025},
+    "fasttext": {"window": 5, "epochs": None, "learning_rate": 0.025},
 }
 
 
@@ -27,6 +29,15 @@ class Training(OptionSet):
     epochs: int | None = _by_method("passes over the text", int, least=1)
     learning_rate: float | None = _by_method(
         "the first step size for the vectors", float, least=1e-9
+    )
+    output_rate: float | None = _by_method(
+        "the same for a language model's output vectors", float, least=1e-9
+    )
+    weight_decay: float | None = _by_method(
+        "the share by which a language model's first update shrinks a vector",
+        float,
+        least=0,
+        most=1,
     )
     window: int | None = _by_method("words on each side; for nnlm, words before", int, least=1)
     weighting: str | None = _by_method(

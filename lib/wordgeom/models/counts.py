@@ -102,6 +102,13 @@ def truncated_svd(blocks: Blocks, words: int, dim: int, seed: int) -> tuple[np.n
     return vectors.numpy(), squares.flip(0)[:dim].clamp(min=0).sqrt().float().numpy()
 
 
+def with_power(vectors: np.ndarray, power: float) -> np.ndarray:
+    """From U S to U S^power. The columns of U have length 1, so those of U S have the lengths S."""
+    values = np.sqrt(np.square(vectors).sum(axis=0, dtype=np.float64))
+    factors = np.where(values > 0, values, 1) ** (power - 1)
+    return np.asarray(vectors * factors.astype(np.float32))
+
+
 def _scaled(matrix: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> sparse.csr_array:
     factors = np.repeat(rows, np.diff(matrix.indptr)) * columns[matrix.indices]
     values = (matrix.data * factors).astype(np.float32)

@@ -2,9 +2,11 @@
 
 import ctypes
 import platform
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import psutil
 import torch
 
 from wordgeom.errors import WordgeomError
@@ -33,6 +35,17 @@ def is_out_of_memory(error: Exception) -> bool:
         or "out of memory" in message
         or "can't allocate memory" in message
     )
+
+
+def resources() -> dict[str, float]:
+    """The threads in use, and the most memory that this whole process has held."""
+    if sys.platform == "win32":
+        peak = psutil.Process().memory_info().peak_wset
+    else:
+        from resource import RUSAGE_SELF, getrusage
+
+        peak = getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return {"threads": torch.get_num_threads(), "peak_gb": round(peak / 1e9, 2)}
 
 
 @contextmanager

@@ -52,11 +52,13 @@ class _Recurrence(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
         states, weights = context.saved_tensors
-        errors = gradient.clone()
+        errors, quarter = torch.empty_like(gradient), gradient.new_full((), 0.25)
         for step in reversed(range(len(errors))):
+            error, state = gradient[step], states[step + 1]
             if step + 1 < len(errors):
-                errors[step].addmm_(errors[step + 1], weights)
-            errors[step] *= 0.25 - states[step + 1].square()  # the sigmoid's slope
+                error = torch.addmm(error, errors[step + 1], weights)
+            slope = torch.addcmul(quarter, state, state, value=-1)  # the sigmoid's
+            torch.mul(error, slope, out=errors[step])
         return errors, None, errors.flatten(0, 1).T @ states[:-1].flatten(0, 1)
 
 

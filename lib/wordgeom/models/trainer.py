@@ -4,6 +4,10 @@ The text is cut into streams that are read side by side, a few steps at a time. 
 estimated from a few sampled words, so a step touches only some rows of the two large tables.
 """
 
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -13,19 +17,29 @@ from wordgeom.data.training_text import END, TrainingText
 from wordgeom.data.words import seeded_rank
 from wordgeom.models.language_models import LanguageModel
 
-STREAMS, STEPS, SAMPLES = 256, 8, 256
-DENSE_RATE = 0.002
+STREAMS, STEPS = 256, 8
+GROUPS, SAMPLES = (
+    4,
+    128,
+)  # each group of targets has its own sampled words, which steadies their rows
+DENSE_RATE = 0.003
 _FEWEST_UPDATES = 200  # a short text gets fewer streams, so that an epoch has this many
 _PERPLEXITY_STREAMS, _PERPLEXITY_TOKENS = 32, 20_000
+
+
+class Rates(NamedTuple):
+    inputs: float
+    outputs: float
+    decay: float
 
 
 class Trainer:
     """Row-wise Adagrad for the tables, and Adam for the rest."""
 
     def __init__(
-        self, model: LanguageModel, text: TrainingText, epochs: int, rate: float, seed: int
+        self, model: LanguageModel, text: TrainingText, epochs: int, rates: Rates, seed: int
     ) -> None:
-        self.model, self.rate, self.seed = model, rate, seed
+        self.model, self.rates, self.seed = model, rates, seed
         self.device = model.inputs.device
         streams = max(1, min(STREAMS, len(text.shuffled) // (STEPS * _FEWEST_UPDATES)))
         self.text = side_by_side(text.shuffled, streams)
@@ -35,11 +49,17 @@ class Trainer:
 
         weights = torch.from_numpy(text.counts + 1.0) ** 0.75
         self.cumulative = (weights / weights.sum()).cumsum(dim=0)
-        self.log_expected = (SAMPLES * weights / weights.sum()).log().float().to(self.device)
+        self.log_chance = (weights / weights.sum()).log().float().to(self.device)
         self.squares = {name: table.new_zeros(len(table)) for name, table in model.named_buffers()}
+        self.visits = torch.zeros_like(self.squares["inputs"])
         self.adam = torch.optim.Adam(
             model.parameters(), DENSE_RATE, fused=self.device.type != "mps"
         )
+
+    @property
+    def pace(self) -> float:
+        """Every rate falls to zero over the second half of the run."""
+        return min(1, 2 * (1 - self.done / self.updates))
 
     def update(self) -> Tensor:
         """One step. It returns the sampled loss for each token, and leaves it on the device."""
@@ -51,12 +71,14 @@ class Trainer:
 
         vectors = functional.embedding(given, self.model.inputs).requires_grad_()
         hidden, state = self.model(vectors, state)
+        groups = math.gcd(GROUPS, targets.numel())
         loss, hidden_gradient = self._learn_outputs(
-            hidden.detach().flatten(0, 1), targets.flatten()
+            hidden.detach().view(groups, -1, hidden.shape[2]), targets.view(groups, -1)
         )
         hidden.backward(hidden_gradient.view_as(hidden))
         assert vectors.grad is not None
-        self._adagrad("inputs", *_summed_by_word(given.flatten(), vectors.grad.flatten(0, 1)))
+        self._learn_inputs(given.flatten(), vectors.grad.flatten(0, 1))
+        self.adam.param_groups[0]["lr"] = DENSE_RATE * self.pace
         self.adam.step()
         self.adam.zero_grad()
 
@@ -65,49 +87,59 @@ class Trainer:
         self.tokens_seen += targets.numel()
         return loss
 
+    def _learn_inputs(self, words: Tensor, gradient: Tensor) -> None:
+        """A vector shrinks when it is updated, by a share that falls as Adagrad's steps do."""
+        rows, summed = _by_word(words)
+        self.visits[rows] += 1
+        kept = 1 - self.rates.decay * self.pace / self.visits[rows].sqrt()
+        self._adagrad("inputs", rows, summed(gradient), self.rates.inputs, kept)
+
     def _learn_outputs(self, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         """The mean loss, and the summed loss's gradient for `hidden`.
 
-        Each target competes with the same sampled words. The gradients are written out because
-        autograd would copy each large tensor once more.
+        A target must be told from the words that were sampled for its group. The gradients are
+        written out because autograd would copy each large tensor once more.
         """
-        sampled, copies = self._sampled().unique(return_counts=True)
-        words, n = torch.cat([targets, sampled]), len(targets)
-        rows = self.model.outputs.index_select(0, words)
-        bias = self.model.output_bias[words] - self.log_expected[words]
-        own = (hidden * rows[:n]).sum(dim=1) + bias[:n]
-        rivals = torch.addmm(bias[n:] + copies.log(), hidden, rows[n:].T)
-        # A target that was also sampled is no rival of itself.
-        column = torch.searchsorted(sampled, targets).clamp(max=len(sampled) - 1)[:, None]
-        clash = sampled[column] == targets[:, None]
-        rivals.scatter_(1, column, rivals.gather(1, column).masked_fill(clash, -torch.inf))
-        top = torch.maximum(own, rivals.amax(dim=1))
-        own, rivals = (own - top).exp(), rivals.sub_(top[:, None]).exp_()
-        total = own + rivals.sum(dim=1)
-        own, rivals = own / total, rivals.div_(total[:, None])
-        loss, errors = -own.log().mean(), (own - 1)[:, None]
+        sampled = self._sampled()[: len(targets)]
+        own_rows, rival_rows = (
+            functional.embedding(words, self.model.outputs) for words in (targets, sampled)
+        )
+        own, rivals = (
+            self.model.output_bias[words] - self.log_chance[words] for words in (targets, sampled)
+        )
+        own += torch.linalg.vecdot(hidden, own_rows)
+        odds = (rivals[:, None] - own[..., None]).baddbmm_(hidden, rival_rows.mT).exp_()
+        total = 1 + odds.sum(dim=2, keepdim=True)
+        own_errors, rival_errors = 1 / total - 1, odds.div_(total)
 
-        hidden_gradient = rows[:n].mul_(errors).addmm_(rivals, rows[n:])
-        gradient = torch.empty_like(rows)
-        torch.mul(hidden, errors, out=gradient[:n])
-        torch.mm(rivals.T, hidden, out=gradient[n:])
-        self._adagrad("outputs", *_summed_by_word(words, gradient))
-        of_bias = torch.cat([errors, rivals.sum(dim=0)[:, None]])
-        self._adagrad("output_bias", *_summed_by_word(words, of_bias))
-        return loss, hidden_gradient
+        hidden_gradient = own_rows.mul_(own_errors).baddbmm_(rival_errors, rival_rows)
+        words, n = torch.cat([targets.flatten(), sampled.flatten()]), targets.numel()
+        gradient = hidden.new_empty(len(words), hidden.shape[2])
+        torch.mul(hidden, own_errors, out=gradient[:n].view_as(hidden))
+        torch.bmm(rival_errors.mT, hidden, out=gradient[n:].view_as(rival_rows))
+        of_bias = torch.cat([own_errors.flatten(), rival_errors.sum(dim=1).flatten()])
+        rows, summed = _by_word(words)
+        self._adagrad("outputs", rows, summed(gradient), self.rates.outputs)
+        self._adagrad("output_bias", rows, summed(of_bias[:, None]), self.rates.outputs)
+        return total.log().mean(), hidden_gradient
 
     def _sampled(self) -> Tensor:
         """Seeded by the step, so that a resumed run and every device draw the same words."""
         chance = torch.Generator().manual_seed(seeded_rank(self.seed, self.done))
-        uniform = torch.rand(SAMPLES, generator=chance, dtype=torch.float64)
+        uniform = torch.rand(GROUPS, SAMPLES, generator=chance, dtype=torch.float64)
         return torch.searchsorted(self.cumulative[:-1], uniform).to(self.device)
 
-    def _adagrad(self, name: str, rows: Tensor, gradient: Tensor) -> None:
+    def _adagrad(
+        self, name: str, rows: Tensor, gradient: Tensor, rate: float, kept: Tensor | None = None
+    ) -> None:
         table, squares = self.model.get_buffer(name), self.squares[name]
         table = table.view(len(table), -1)
         squares.index_add_(0, rows, gradient.norm(dim=1).square() / gradient.shape[1])
-        steps = -self.rate / (squares[rows].sqrt() + 1e-8)
-        table.index_copy_(0, rows, table.index_select(0, rows).addcmul_(gradient, steps[:, None]))
+        steps = -rate * self.pace / (squares[rows].sqrt() + 1e-8)
+        values = table.index_select(0, rows)
+        if kept is not None:
+            values *= kept[:, None]
+        table.index_copy_(0, rows, values.addcmul_(gradient, steps[:, None]))
 
     def tensors(self) -> dict[str, Tensor]:
         """All that a run needs to go on from here."""
@@ -120,6 +152,7 @@ class Trainer:
             **{f"model.{name}": value for name, value in self.model.state_dict().items()},
             **{f"squares.{name}": value for name, value in self.squares.items()},
             **moments,
+            "visits": self.visits,
             "state": self.state.contiguous(),
             "progress": torch.tensor([self.done, self.tokens_seen]),
         }
@@ -132,17 +165,16 @@ class Trainer:
         self.squares = {name: value.to(self.device) for name, value in under("squares.").items()}
         moments = {i: under(f"adam.{i}.") for i, _ in enumerate(self.model.parameters())}
         self.adam.load_state_dict({**self.adam.state_dict(), "state": moments})
-        self.state = tensors["state"].to(self.device)
+        self.state, self.visits = (tensors[name].to(self.device) for name in ("state", "visits"))
         self.done, self.tokens_seen = tensors["progress"].tolist()
 
 
-def _summed_by_word(words: Tensor, gradients: Tensor) -> tuple[Tensor, Tensor]:
-    """The distinct words, and the sum of each one's rows. `index_add_` is far slower on a CPU."""
+def _by_word(words: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """The distinct words, and what sums each one's rows. `index_add_` is far slower on a CPU."""
     ordered, order = words.sort(stable=True)
     distinct, counts = ordered.unique_consecutive(return_counts=True)
-    return distinct, functional.embedding_bag(
-        order, gradients, counts.cumsum(0) - counts, mode="sum"
-    )
+    starts = counts.cumsum(0) - counts
+    return distinct, lambda rows: functional.embedding_bag(order, rows, starts, mode="sum")
 
 
 def side_by_side(tokens: np.ndarray, streams: int) -> np.ndarray:

@@ -14,13 +14,15 @@ from safetensors.torch import save_file
 from tqdm import tqdm
 
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.models.devices import reusing_memory
+from wordgeom.models.devices import resources, reusing_memory
 from wordgeom.models.language_models import LanguageModel
 from wordgeom.models.trainer import Trainer, perplexity
 
 CHECKPOINT_VERSION = 1
 SECONDS_BETWEEN_CHECKPOINTS = 120.0
-_MEASURED_AT = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)  # of the run
+# Shares of the run. The full softmax is slow, so a run that nobody watches is measured less.
+_MEASURED_AT = (1 / 4, 1 / 2, 1)
+_WATCHED_AT = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
 
 Point = dict[str, float]
 Watch = Callable[[LanguageModel], Point]
@@ -32,7 +34,9 @@ def run(
 ) -> list[Point]:
     """The learning curve, to which `watch` adds. Its times leave out the measuring."""
     curve, totals = _resume(trainer, checkpoint)
-    stops = {math.ceil(share * trainer.updates) for share in _MEASURED_AT}
+    stops = {
+        math.ceil(share * trainer.updates) for share in (_WATCHED_AT if watch else _MEASURED_AT)
+    }
     saved = time.monotonic()
     with tqdm(
         desc=label,
@@ -76,6 +80,7 @@ def _point(trainer: Trainer, held_out: np.ndarray, totals: Point) -> Point:
         "perplexity": perplexity(trainer.model, held_out),
         "seconds": round(totals["seconds"], 1),
         "cpu_seconds": round(totals["cpu_seconds"], 1),
+        **resources(),
     }
     totals.update(loss=0, steps=0)
     return point

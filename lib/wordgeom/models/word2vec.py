@@ -14,6 +14,12 @@ from wordgeom.training_options import Training
 _BUCKETS_PER_WORD = 6  # for fastText's n-grams; its own 2,000,000 suit a far larger vocabulary
 _TOKENS_AT_ONCE = 500_000
 _LONGEST_LINE = 10_000  # gensim's limit
+_USUAL_EPOCHS, _ENOUGH_TOKENS = 5, 50_000_000
+
+
+def default_epochs(text: TrainingText) -> int:
+    """A long text is read once, as the language models read it."""
+    return min(_USUAL_EPOCHS, -(-_ENOUGH_TOKENS // len(text.shuffled)))
 
 
 def train_with_gensim(method: str, text: TrainingText, options: Training) -> np.ndarray:
