@@ -6,7 +6,11 @@ import pandas as pd
 
 from wordgeom.studies.results import read_result
 
-_KEYS = ("layer", "author", "ours", "most_contexts", "remove_top")  # and every column of text
+# These name a row, as does every column of text.
+_KEYS = (
+    *("layer", "author", "ours", "most_contexts", "remove_top", "question", "tokens", "step"),
+    *("power", "learning_rate", "output_rate", "weight_decay", "place"),
+)
 
 
 def differences(fresh: Path, stored: Path) -> pd.DataFrame:

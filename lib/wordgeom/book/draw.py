@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from wordgeom.book.theme import GREY, Look, look_of
 from wordgeom.studies.results import Result
@@ -108,6 +109,23 @@ def include(axes: Axes, low: float, high: float) -> None:
 
 def zero_line(axes: Axes) -> None:
     axes.axhline(0, color="#999999", linewidth=0.8, zorder=1)
+
+
+def plain_ticks(axis: Axis, subs: Sequence[float] = (1, 3)) -> None:
+    """For a logarithmic axis: 1, 3, 10, 30 and so on."""
+    axis.set_major_locator(LogLocator(subs=subs))
+    axis.set_major_formatter(lambda value, _: f"{value:,.12g}")
+    axis.set_minor_locator(NullLocator())
+
+
+def size_style(colour: str, index: int, count: int) -> dict[str, Any]:
+    """One of a family of models that differ in size. The largest is the darkest."""
+    alpha = 0.4 + 0.6 * index / max(1, count - 1)
+    return {"color": colour, "alpha": alpha, "marker": "osD^"[index], "markersize": 4}
+
+
+def percent_ticks(axis: Axis) -> None:
+    axis.set_major_formatter(lambda value, _: f"{round(100 * value, 6):g}%")
 
 
 def legend_below(figure: Figure, handles: Sequence[Line2D], columns: int = 3) -> None:

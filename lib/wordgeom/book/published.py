@@ -1,4 +1,4 @@
-"""The author's figures, in the shape of our own results."""
+"""The authors' figures, in the shape of our own results."""
 
 import pandas as pd
 
@@ -22,6 +22,10 @@ def author_result(model: str) -> Result:
         "corpus": {"name": "sts"},
     }
     return Result({"layers": table}, run)
+
+
+def mikolov_table(number: int) -> pd.DataFrame:
+    return pd.read_csv(book_sources() / f"book/published/mikolov2013_table{number}.csv")
 
 
 def author_table_1() -> pd.DataFrame:

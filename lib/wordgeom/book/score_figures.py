@@ -10,6 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from wordgeom.book import draw
 from wordgeom.book.page import Markup, with_minus_signs
+from wordgeom.book.theme import look_of
 
 METRICS = {"spearman": "Spearman", "accuracy": "accuracy", "purity": "purity", "mean": "score"}
 
@@ -52,6 +53,27 @@ def score_levels(panels: Mapping[str, Axes], scores: pd.DataFrame, **style: Any)
         draw.include(axes, row["score"], row["score"])
         if pd.notna(row.get("low")):
             axes.axhspan(row["low"], row["high"], color=style["color"], alpha=0.1, linewidth=0)
+
+
+def by_size(axes: Axes, family: str, points: pd.DataFrame, published: pd.Series) -> None:
+    """Our values against dimensions, and those that were published under names like RNN-80."""
+    _, colour, marker = look_of(family)
+    axes.plot(
+        points["dim"],
+        points["value"],
+        marker=marker,
+        color=colour,
+        label=f"{family}, measured here",
+    )
+    axes.vlines(points["dim"], points["low"], points["high"], color=colour, linewidth=1)
+    quoted = published[published.index.str.startswith(f"{family}-")]
+    sizes = [int(name.rpartition("-")[2]) for name in quoted.index]
+    label = f"{family}, the paper (quoted)"
+    axes.plot(sizes, quoted, f"{marker}:", color=colour, label=label, markerfacecolor="none")
+    axes.set(xscale="log", xlabel="dimensions")
+    ticks = sorted({80, 320, 1600, *points["dim"][:1]})
+    axes.set_xticks(ticks, map(str, ticks))
+    axes.minorticks_off()
 
 
 def one_legend(figure: Figure, columns: int = 3) -> None:

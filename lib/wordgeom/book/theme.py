@@ -37,6 +37,13 @@ _LOOKS = {
     SPACY: Look(SPACY, "#AA4499"),
     STAND_INS[BERT]: Look("DistilBERT", "#0072B2"),
     STAND_INS[GPT2]: Look("DistilGPT2", "#D55E00"),
+    "LSA": Look("LSA", "#E69F00", "s"),
+    "PPMI-SVD": Look("PPMI-SVD", "#999933", "D"),
+    "NNLM": Look("NNLM", "#44AA99", "v"),
+    "RNN": Look("RNN", "#332288"),
+    "CBOW": Look("CBOW", "#56B4E9", "^"),
+    "skip-gram": Look("skip-gram", "#CC6677", "P"),
+    "fastText": Look("fastText", "#882255", "X"),
 }
 _READER_COLOURS = ("#000000", "#CC79A7", "#E69F00", "#117733", "#332288", "#882255")
 _READER_MARKERS = "sD^vP"

@@ -54,6 +54,11 @@ def msr() -> Analogies:
     return Analogies("msr", questions)
 
 
+def msr_patterns() -> list[str]:
+    """The tags of each question's a and b, such as NN_NNS."""
+    return [row[1] for row in csv.reader(lines_of("msr_analogies/msr.csv")[1:])]
+
+
 def bats() -> Analogies:
     """Each of a category's 50 pairs is the example for each other one."""
     questions = []

@@ -58,7 +58,7 @@ def score(
         case Analogies():
             scores = _analogies(lexicon, benchmark, policy, by_category)
         case Relations():
-            scores = score_ratings(benchmark, partial(_ratings, lexicon, policy), policy.seed)
+            scores = score_ratings(benchmark, partial(rate_pairs, lexicon, policy), policy.seed)
         case Categories():
             scores = [_purity(lexicon, benchmark, policy)]
     return [found if found.covered else _undefined(found, "no item is covered") for found in scores]
@@ -156,7 +156,7 @@ def _analogies(
     return scores
 
 
-def _ratings(lexicon: Lexicon, policy: Policy, relation: Relation) -> tuple[Tensor, Tensor]:
+def rate_pairs(lexicon: Lexicon, policy: Policy, relation: Relation) -> tuple[Tensor, Tensor]:
     prototypes, pairs = lexicon.rows(relation.prototypes, 2), lexicon.rows(relation.pairs, 2)
     known = (prototypes >= 0).all(dim=1)
     covered = (pairs >= 0).all(dim=1) & known.any()

@@ -1,5 +1,7 @@
 """The benchmarks that settings may be chosen on, less every pair that a test set also holds."""
 
+from dataclasses import replace
+
 from wordgeom.data import named_benchmarks as named
 from wordgeom.data.benchmarks import Analogies, Relations, Similarities, WordPair
 from wordgeom.data.semeval import semeval
@@ -18,6 +20,16 @@ def tuning_sets() -> list[PairBenchmark]:
     ]
     held_out = {unordered(pair) for test in tests for pair in test.word_pairs()}
     return [b.without(lambda pair: unordered(pair) in held_out) for b in whole_tuning_sets()]
+
+
+def tuning_sets_of_inflection() -> list[PairBenchmark]:
+    """BATS keeps only its questions on plurals, comparatives and tenses."""
+    return [
+        replace(b, questions=[q for q in b.questions if q.category.startswith("I")])
+        if isinstance(b, Analogies)
+        else b
+        for b in tuning_sets()
+    ]
 
 
 def unordered(pair: WordPair) -> frozenset[str]:
