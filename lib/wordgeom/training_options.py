@@ -9,7 +9,7 @@ from wordgeom.option_set import OptionSet, flag, option, suggestion
 LANGUAGE_MODELS = ("nnlm", "rnnlm")
 _LEARNING = {"epochs": 1, "learning_rate": 0.3, "output_rate": 0.25, "weight_decay": 0.03}
 DEFAULTS: dict[str, dict[str, Any]] = {
-    "lsa": {"weighting": "log-entropy", "document": "paragraph", "power": 0.5},
+    "lsa": {"weighting": "log-entropy", "document": "paragraph", "power": 1.0},
     "ppmi-svd": {"window": 2, "power": 0.5},
     "nnlm": {"window": 4, **_LEARNING},
     "rnnlm": _LEARNING,
