@@ -1,6 +1,15 @@
 format: jb-book
 root: book/index
 parts:
+  - caption: Counting and predicting
+    chapters:
+      - file: notebooks/count_vectors
+      - file: notebooks/predictive_vectors
+  - caption: Linguistic regularities
+    chapters:
+      - file: notebooks/rnnlm
+      - file: notebooks/rnnlm_analogies
+      - file: notebooks/relation_similarity
   - caption: How contextual?
     chapters:
       - file: notebooks/random_word_similarity

@@ -25,7 +25,14 @@ MODEL = "<i>$x^{$ {{y}} 모델"
 AWKWARD = ["<b>x</b>", "$5", "{{x}}", "=A1+1"]
 PRIVATE = "quokkas whisper"
 VECTORS = "_<u>$y$ 벡터.txt"
-STATIC = ["static_benchmarks", "better_static_vectors"]
+SEE_AND_RETURN = {"see", "saw", "sees", "return", "returned", "returns"}
+MEASURING = [
+    "random_word_similarity",
+    "self_similarity",
+    "intra_sentence_similarity",
+    "maximum_explainable_variance",
+    "newer_models",
+]
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +40,7 @@ def site(models, tmp_path_factory):
     root = tmp_path_factory.mktemp("reader")
     lines = [f"{word} {' '.join(AWKWARD)}" for word in tiny.WHOLE_WORDS] + [PRIVATE]
     (root / "말뭉치 *a*.csv").write_text("id;Zeile\n" + "".join(f"1;{line}\n" for line in lines))
-    words = sorted(ws353().words() | {"take", "give", "get", "make"})
+    words = sorted(ws353().words() | {"take", "give", "get", "make"} | SEE_AND_RETURN)
     rows = np.random.default_rng(0).normal(size=(len(words), 12))
     save_vectors(Vectors(words, rows.astype("float32")), root / "vectors.txt")
     with pytest.MonkeyPatch.context() as patch:
@@ -57,8 +64,8 @@ def is_yours(cell):
     return "your-run" in cell.metadata.get("tags", [])
 
 
-@pytest.mark.parametrize("chapter", [name for name in chapters() if name not in STATIC])
-def test_every_chapter_offers_the_readers_figure_and_tables(site, chapter):
+@pytest.mark.parametrize("chapter", MEASURING)
+def test_a_chapter_that_measures_offers_the_readers_figure_and_tables(site, chapter):
     page = (site / "notebooks" / f"{chapter}.html").read_text()
     assert 'id="your-run"' in page
     offered = set(re.findall(r'href="\.\./(files/[^"]+)"', page))
@@ -77,6 +84,17 @@ def test_the_readers_vectors_and_models_are_scored(site):
     assert layers[["layer", "covered"]].to_numpy().tolist() == [[layer, 0] for layer in range(4)]
     assert layers["score"].isna().all()
     for file in ("notebooks/static_benchmarks.html", "files/your_static_benchmarks.svg"):
+        assert html.escape(VECTORS) in (site / file).read_text()
+
+
+@pytest.mark.data
+def test_the_readers_vectors_answer_the_analogies(site):
+    expected = wordgeom.evaluate(site.parent / VECTORS, "msr").iloc[0]
+    row = pd.read_csv(site / "files" / "your_rnnlm_analogies.csv").iloc[-1]
+    assert (row["model"], row["category"], row["questions"]) == (VECTORS, "all", 8000)
+    assert row["covered"] == expected["covered"] > 0
+    assert row["value"] == pytest.approx(expected["score_all"], abs=1e-6)
+    for file in ("notebooks/rnnlm_analogies.html", "files/your_rnnlm_analogies.svg"):
         assert html.escape(VECTORS) in (site / file).read_text()
 
 

@@ -100,6 +100,12 @@ def test_gensim_reads_a_short_text_more_often(corpus, monkeypatch, share, epochs
     )
 
 
+def test_curly_quotes_give_the_same_words_as_straight_ones(write):
+    lines = ["the city\u2019s \u201cold\u201d gate"] * 9
+    text = training.training_text(paragraphs_of(write(lines), None, None), Training())
+    assert sorted(text.words) == ['"', "city's", "gate", "old", "the"]
+
+
 def test_a_renamed_file_is_read_by_its_new_name(write):
     table = "text,label\n" + "the cat sat,positive\n" * 9
     texts = [

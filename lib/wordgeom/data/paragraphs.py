@@ -9,6 +9,9 @@ from wordgeom.data.corpus_files import stream_texts
 from wordgeom.data.downloads import lines_of, sha256_of
 from wordgeom.errors import WordgeomError
 
+# A word processor curls them, and the benchmarks spell city's with a straight one.
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+
 
 class Paragraph(NamedTuple):
     article: int  # where a corpus has no articles, each paragraph is one
@@ -30,11 +33,12 @@ def paragraphs_of(source: str | Path, column: str | None, encoding: str | None) 
         texts, files = corpora.NAMED_CORPORA[source]()
         return Paragraphs(source, files, lambda: (Paragraph(*row) for row in enumerate(texts)))
     path = corpora.corpus_file(source)
-    return Paragraphs(
-        path.name,
-        {path.name: sha256_of(path)},
-        lambda: (Paragraph(*row) for row in enumerate(stream_texts(path, column, encoding))),
-    )
+
+    def read() -> Iterator[Paragraph]:
+        for line, text in enumerate(stream_texts(path, column, encoding)):
+            yield Paragraph(line, text.translate(_STRAIGHT_QUOTES))
+
+    return Paragraphs(path.name, {path.name: sha256_of(path)}, read)
 
 
 def wikipedia_paragraphs(parts: int | None = None) -> Paragraphs:

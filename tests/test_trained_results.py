@@ -1,0 +1,47 @@
+"""The stored results of the trained models are whole, and are what today's code would make."""
+
+import pytest
+from numpy.testing import assert_allclose
+
+from wordgeom import read_result
+from wordgeom.book.shelf import stored_results
+from wordgeom.book.trained_models import MODELS, first_losses
+from wordgeom.training_options import DEFAULTS, LANGUAGE_MODELS, Training
+
+
+def stored(path):
+    return read_result(stored_results() / path)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_read_all_the_text_within_its_budget(name):
+    tables = stored(f"trained/{name}").tables
+    last, text = tables["curve"].iloc[-1], stored("counts/wikipedia").tables["text"].iloc[0]
+    assert last["tokens"] == pytest.approx(text["tokens"], abs=256)  # what the streams leave over
+    assert last["seconds"] < 2.5 * 3600
+    assert last["peak_gb"] < 4
+
+    answers, msr = tables["answers"], tables["scores"].set_index("benchmark").loc["msr"]
+    assert answers["pattern"].value_counts().tolist() == [500] * 16
+    assert answers["right"].sum() == pytest.approx(msr["score"] * msr["covered"], abs=0.01)
+
+
+def test_the_smallest_network_reaches_the_papers_score():
+    assert stored("trained/RNN-80").tables["answers"]["right"].mean() >= 0.162
+
+
+@pytest.mark.parametrize("method", ["lsa", "rnnlm"])
+def test_the_defaults_won_the_final_on_the_tuning_set(method):
+    final = stored(f"tuning/{method}-final")
+    scores = final.tables["scores"].query("benchmark == 'bats'")
+    winner = final.run["inputs"]["trials"][scores["score"].argmax()]
+    assert winner.items() <= DEFAULTS[method].items()
+
+
+@pytest.mark.data
+@pytest.mark.parametrize("name", [n for n, m in MODELS.items() if m.method in LANGUAGE_MODELS])
+def test_the_first_steps_of_training_give_the_stored_losses(name):
+    found = stored(f"trained/{name}")
+    options = Training(**found.run["inputs"]["models"][name], device="cpu")
+    losses = first_losses(MODELS[name].method, options)
+    assert_allclose(losses, found.tables["first_losses"], rtol=1e-4)
