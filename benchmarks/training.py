@@ -1,5 +1,6 @@
 """The RNNLM's training, against the time that its matrix products alone would take."""
 
+import statistics
 from functools import partial
 
 import numpy as np
@@ -12,7 +13,7 @@ from wordgeom.models.trainer import SAMPLES, STEPS, STREAMS, Trainer
 from wordgeom.studies.training import new_trainer
 from wordgeom.training_options import Training
 
-WORDS, UPDATES, SIDE = 82_000, 200, 4096
+WORDS, UPDATES, TURNS, SIDE = 82_000, 50, 15, 4096
 
 
 def zipf_text() -> TrainingText:
@@ -34,8 +35,11 @@ def time_training(device: torch.device) -> list[Timing]:
     square, text, timings = torch.randn(SIDE, SIDE, device=device), zipf_text(), []
     for dim in (320, 640):
         settings = Training(dim=dim, device=str(device)).for_method("rnnlm")
-        seconds, _ = timed(partial(advance, new_trainer("rnnlm", text, settings)), repeats=5)
-        rate = 2 * SIDE**3 / timed(lambda: square @ square, repeats=7)[0]
+        train = partial(advance, new_trainer("rnnlm", text, settings))
+        # In turns, because a shared machine's speed drifts within a minute.
+        turns = [(timed(train)[0], timed(lambda: square @ square)[0]) for _ in range(TURNS)]
+        seconds, product = map(statistics.median, zip(*turns, strict=True))
+        rate = 2 * SIDE**3 / product
         # Forward and twice backward, through W and through the sampled rows of V.
         operations = 6 * dim * (dim + SAMPLES + 1) * (tokens := UPDATES * STREAMS * STEPS)
         work, baseline = (
