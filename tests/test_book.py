@@ -25,7 +25,7 @@ MODEL = "<i>$x^{$ {{y}} 모델"
 AWKWARD = ["<b>x</b>", "$5", "{{x}}", "=A1+1"]
 PRIVATE = "quokkas whisper"
 VECTORS = "_<u>$y$ 벡터.txt"
-SEE_AND_RETURN = {"see", "saw", "sees", "return", "returned", "returns"}
+ONE_QUESTION = {"good", "better", "rough", "rougher"}
 MEASURING = [
     "random_word_similarity",
     "self_similarity",
@@ -40,7 +40,7 @@ def site(models, tmp_path_factory):
     root = tmp_path_factory.mktemp("reader")
     lines = [f"{word} {' '.join(AWKWARD)}" for word in tiny.WHOLE_WORDS] + [PRIVATE]
     (root / "말뭉치 *a*.csv").write_text("id;Zeile\n" + "".join(f"1;{line}\n" for line in lines))
-    words = sorted(ws353().words() | {"take", "give", "get", "make"} | SEE_AND_RETURN)
+    words = sorted(ws353().words() | {"take", "give", "get", "make"} | ONE_QUESTION)
     rows = np.random.default_rng(0).normal(size=(len(words), 12))
     save_vectors(Vectors(words, rows.astype("float32")), root / "vectors.txt")
     with pytest.MonkeyPatch.context() as patch:
