@@ -43,6 +43,7 @@ def run(
         total=trainer.updates,
         initial=trainer.done,
         unit=" steps",
+        disable=trainer.done == trainer.updates,
         mininterval=0.5 if sys.stderr.isatty() else 30,
     ) as progress:
         while trainer.done < trainer.updates:
