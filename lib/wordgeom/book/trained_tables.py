@@ -1,24 +1,18 @@
 """Summaries of the trained models' tables, which several chapters make."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 import torch
-from scipy import stats
 from torch import Tensor
 
-from wordgeom.book.verdicts import TREND, Finding, judge
+from wordgeom.book.verdicts import Finding, judge, rank_trend
 from wordgeom.data.vectors import Vectors
 from wordgeom.metrics.bootstrap import interval, resampled_means
 
 CATEGORIES = ["adjectives", "nouns", "verbs", "all"]
-INFLECTION = {
-    "bats": "BATS's inflections",
-    "simverb": "SimVerb",
-    "semeval2012": "SemEval (training)",
-}
+INFLECTIONS = "BATS's inflections"
 
 
 def mean_of(items: pd.DataFrame, column: str) -> dict[str, float]:
@@ -41,12 +35,8 @@ def grows_with_size(models: Sequence[pd.DataFrame], column: str) -> Finding:
     """The rank correlation of the mean with size, in each resample of the items that all share."""
     means = [items[column].mean() for items in models]
     draws = torch.stack([_draws(items, column) for items in models], dim=1).numpy()
-    ranks = stats.rankdata(np.vstack([means, draws]), axis=1)
-    with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
-        rho = stats.pearsonr(ranks, np.arange(len(models))[None], axis=1).statistic
-    rho = np.nan_to_num(rho).round(9)  # equal means are no growth
-    low, high = np.percentile(rho[1:], [2.5, 97.5])
-    return Finding(judge(low, high, above=TREND), f"ρ = {rho[0]:+.2f} over {len(models)} sizes")
+    outcome, evidence = rank_trend(np.array(means), draws)
+    return Finding(outcome, f"{evidence} over {len(models)} sizes")
 
 
 def accuracies(answers: pd.DataFrame, column: str = "right", among: str = "") -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The rules that turn numbers into verdicts. The manual's Method page states them."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -80,8 +81,15 @@ def trend(curve: pd.DataFrame, sign: int) -> Finding:
         return Finding(Outcome.UNTESTABLE, "needs three layers that differ")
     value, spread = curve["value"].to_numpy(), (curve["high"] - curve["low"]).to_numpy() / 3.92
     redrawn = np.random.default_rng(0).normal(value, spread, size=(2000, len(curve)))
-    ranks = stats.rankdata(np.vstack([value, redrawn]), axis=1)
-    rho = sign * stats.pearsonr(ranks, np.arange(len(curve))[None], axis=1).statistic.round(9)
+    return rank_trend(value, redrawn, sign)
+
+
+def rank_trend(values: np.ndarray, redrawn: np.ndarray, sign: int = 1) -> Finding:
+    """Each row of `redrawn` is the same values, as chance might have had them."""
+    ranks = stats.rankdata(np.vstack([values, redrawn]), axis=1)
+    with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
+        rho = stats.pearsonr(ranks, np.arange(len(values))[None], axis=1).statistic
+    rho = sign * np.nan_to_num(rho).round(9)  # equal values are no trend
     low, high = np.percentile(rho[1:], [2.5, 97.5])
     return Finding(judge(low, high, above=TREND), f"ρ = {sign * rho[0]:+.2f}")
 

@@ -18,10 +18,8 @@ from wordgeom.data.words import seeded_rank
 from wordgeom.models.language_models import LanguageModel
 
 STREAMS, STEPS = 256, 8
-GROUPS, SAMPLES = (
-    4,
-    128,
-)  # each group of targets has its own sampled words, which steadies their rows
+# Each group of targets has its own sampled words, which steadies their rows.
+GROUPS, SAMPLES = 4, 128
 DENSE_RATE = 0.003
 _FEWEST_UPDATES = 200  # a short text gets fewer streams, so that an epoch has this many
 _PERPLEXITY_STREAMS, _PERPLEXITY_TOKENS = 32, 20_000
