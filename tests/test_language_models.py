@@ -84,7 +84,7 @@ def test_a_step_is_adagrad_on_autograds_dense_gradient(paragraphs, method):
     model, sampled = copy.deepcopy(trainer.model), trainer._sampled()
     for table in model.buffers():
         table.requires_grad_()
-    given, targets = inputs_and_targets(trainer.text, 0, trainers.STEPS, "cpu")
+    given, targets = inputs_and_targets(model, trainer.text, 0)
     given, state = model.with_history(given, trainer.state)
     hidden = model(model.inputs[given], state)[0].flatten(0, 1)
     logits = hidden @ model.outputs.T + model.output_bias - trainer.log_chance

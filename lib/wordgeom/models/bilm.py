@@ -1,13 +1,21 @@
 """ELMo's network: a character CNN under two stacks of projected LSTMs, one in each direction."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 BEGIN_SENTENCE, END_SENTENCE, BEGIN_WORD, END_WORD, PADDING = range(256, 261)
 
 State = tuple[Tensor, Tensor]  # an LSTM's output and its cell
+
+
+def spelt(characters: Sequence[int], length: int) -> list[int]:
+    """A token's bytes between the marks of a word, cut or padded to `length` in all."""
+    marked = [BEGIN_WORD, *characters[: length - 2], END_WORD]
+    return marked + [PADDING] * (length - len(marked))
 
 
 class CharacterEncoder(nn.Module):
@@ -27,7 +35,9 @@ class CharacterEncoder(nn.Module):
     def forward(self, characters: Tensor) -> Tensor:
         """(tokens, characters) to (tokens, width)"""
         embedded = self.embedding(characters).mT
-        x = self.activation(torch.cat([conv(embedded).amax(-1) for conv in self.convolutions], -1))
+        x = self.activation(
+            torch.cat([conv(embedded).max(-1).values for conv in self.convolutions], -1)
+        )
         for carry, transform in zip(self.carries, self.transforms, strict=True):
             gate = carry(x).sigmoid()
             x = gate * transform(x).relu() + (1 - gate) * x
@@ -50,15 +60,20 @@ class ClippedLstm(nn.Module):
         output, cell = state or (x.new_zeros(len(x), self.width), x.new_zeros(len(x), self.cells))
         outputs = []
         for step, driven in enumerate(self.from_input(x).unbind(dim=1)):
-            admit, candidate, forget, emit = (driven + self.from_state(output)).chunk(4, dim=-1)
-            new_cell = admit.sigmoid() * candidate.tanh() + (forget + 1).sigmoid() * cell
-            new_cell = new_cell.clamp(-self.cell_clip, self.cell_clip)
-            new_output = self.projection(emit.sigmoid() * new_cell.tanh())
+            new_output, new_cell = self.step(driven, output, cell)
             running = (step < lengths)[:, None]
-            cell = new_cell.where(running, cell)
-            output = new_output.clamp(-self.output_clip, self.output_clip).where(running, output)
+            output, cell = new_output.where(running, output), new_cell.where(running, cell)
             outputs.append(output)
         return torch.stack(outputs, dim=1), (output, cell)
+
+    def step(self, driven: Tensor, output: Tensor, cell: Tensor) -> State:
+        """`driven` is the input's part of the gates."""
+        gates = torch.addmm(driven, output, self.from_state.weight.T)
+        admit, candidate, forget, emit = gates.chunk(4, dim=-1)
+        cell = torch.addcmul(admit.sigmoid() * candidate.tanh(), (forget + 1).sigmoid(), cell)
+        cell = functional.hardtanh(cell, -self.cell_clip, self.cell_clip)
+        output = self.projection(emit.sigmoid() * cell.tanh())
+        return functional.hardtanh(output, -self.output_clip, self.output_clip), cell
 
 
 class BiLm(nn.Module):

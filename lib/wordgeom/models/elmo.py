@@ -1,20 +1,20 @@
-"""ELMo as a model to measure, from AllenNLP's HDF5 weights."""
+"""ELMo as a model to measure."""
 
 import json
 import sys
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-import h5py
 import torch
 from torch import Tensor
 
 from wordgeom.data.downloads import obtain
 from wordgeom.data.words import Span, is_word, token_spans
 from wordgeom.errors import WordgeomError
-from wordgeom.models.bilm import BEGIN_SENTENCE, BEGIN_WORD, END_SENTENCE, END_WORD, PADDING, BiLm
+from wordgeom.models.bilm import BEGIN_SENTENCE, END_SENTENCE, BiLm, spelt
+from wordgeom.models.elmo_weights import read_weights
 from wordgeom.models.interface import BILM, Encoded
 from wordgeom.models.sources import Source, elmo_weights_in
 
@@ -25,7 +25,7 @@ class Elmo:
     kind = BILM
 
     def __init__(self, network: BiLm, characters_per_token: int) -> None:
-        self.bilm, self.room = network, characters_per_token - 2
+        self.bilm, self._spell = network, partial(spelt, length=characters_per_token)
         self.network: torch.nn.Module = network
         self.depth, self.width = network.depth, network.width
         self.device = next(network.parameters()).device
@@ -54,7 +54,7 @@ class Elmo:
             if token not in self._ids:
                 self._ids[token] = len(self._names)
                 self._names.append(token)
-                self._spellings.append(self._spell(list(token.encode()[: self.room])))
+                self._spellings.append(self._spell(token.encode()))
         return (0, *(self._ids[token] for token in tokens), 1)
 
     def piece_names(self, ids: Sequence[int]) -> list[str]:
@@ -76,9 +76,6 @@ class Elmo:
         layers: list[Tensor] = self.bilm(*self.embed(batch))[0]
         return layers
 
-    def _spell(self, characters: list[int]) -> list[int]:
-        return [BEGIN_WORD, *characters, END_WORD, *[PADDING] * (self.room - len(characters))]
-
 
 def load_elmo(source: Source, device: torch.device, dtype: torch.dtype) -> Elmo:
     if source.local:
@@ -91,40 +88,10 @@ def load_elmo(source: Source, device: torch.device, dtype: torch.dtype) -> Elmo:
     options = json.loads(settings[0].read_text(encoding="utf-8-sig"))
     try:
         network = BiLm(options)
-        with h5py.File(weights[0], "r") as file:
-            network.load_state_dict(_state_dict(file, network))
+        read_weights(weights[0], network)
     except (KeyError, RuntimeError) as error:
         raise WordgeomError(
             f"{weights[0].name} and {settings[0].name} are not a matching pair of ELMo files"
         ) from error
     characters = options["char_cnn"]["max_characters_per_token"]
     return Elmo(network.to(device, dtype).eval(), characters)
-
-
-def _state_dict(file: Any, network: BiLm) -> dict[str, Tensor]:
-    """TensorFlow stores each matrix as (inputs, outputs), the transpose of torch's."""
-
-    def read(name: str) -> Tensor:
-        return torch.from_numpy(file[name][...])
-
-    state = {"characters.embedding.weight": read("char_embed")}
-
-    def linear(ours: str, group: str, theirs: str) -> None:
-        state[f"characters.{ours}.weight"] = read(f"{group}/W_{theirs}").T
-        state[f"characters.{ours}.bias"] = read(f"{group}/b_{theirs}")
-
-    for i in range(len(network.characters.convolutions)):
-        state[f"characters.convolutions.{i}.weight"] = read(f"CNN/W_cnn_{i}")[0].permute(2, 1, 0)
-        state[f"characters.convolutions.{i}.bias"] = read(f"CNN/b_cnn_{i}")
-    for i in range(len(network.characters.carries)):
-        linear(f"carries.{i}", f"CNN_high_{i}", "carry")
-        linear(f"transforms.{i}", f"CNN_high_{i}", "transform")
-    linear("projection", "CNN_proj", "proj")
-    for i in range(2 * network.depth):
-        cell = f"RNN_{i // network.depth}/RNN/MultiRNNCell/Cell{i % network.depth}/LSTMCell"
-        from_input, from_state = read(f"{cell}/W_0").T.chunk(2, dim=1)
-        state[f"lstms.{i}.from_input.weight"] = from_input
-        state[f"lstms.{i}.from_input.bias"] = read(f"{cell}/B")
-        state[f"lstms.{i}.from_state.weight"] = from_state
-        state[f"lstms.{i}.projection.weight"] = read(f"{cell}/W_P_0").T
-    return state

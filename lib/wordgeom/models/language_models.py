@@ -1,7 +1,7 @@
 """Mikolov's recurrent language model and Bengio's feed-forward one.
 
-Each turns word vectors into hidden vectors. `LanguageModel` holds the two tables with a row for
-each word, which the trainer updates sparsely.
+Each turns word vectors into hidden vectors. The buffers are tables with a row for each word, which
+the trainer updates sparsely.
 """
 
 from itertools import pairwise
@@ -12,16 +12,19 @@ from torch import Tensor, nn
 
 
 class LanguageModel(nn.Module):
-    inputs: Tensor  # the word vectors
+    directions = 1  # with 2, the second half of the streams is the first half backwards
     outputs: Tensor
     output_bias: Tensor
 
     def __init__(self, counts: Tensor, dim: int) -> None:
         super().__init__()
-        self.register_buffer("inputs", 0.01 * torch.randn(len(counts), dim))
         self.register_buffer("outputs", torch.zeros(len(counts), dim))
         # It starts as the unigram model.
         self.register_buffer("output_bias", ((counts + 1) / (counts + 1).sum()).log().float())
+
+    def embed(self, ids: Tensor) -> Tensor:
+        """The words' vectors. If they are a leaf of the graph, they are rows of `inputs`."""
+        raise NotImplementedError
 
     def first_state(self, streams: int) -> Tensor:
         raise NotImplementedError
@@ -36,6 +39,17 @@ class LanguageModel(nn.Module):
 
     def log_probabilities(self, hidden: Tensor) -> Tensor:
         return nn.functional.linear(hidden, self.outputs, self.output_bias).log_softmax(dim=-1)
+
+
+class WordTableModel(LanguageModel):
+    inputs: Tensor  # the word vectors
+
+    def __init__(self, counts: Tensor, dim: int) -> None:
+        super().__init__(counts, dim)
+        self.register_buffer("inputs", 0.01 * torch.randn(len(counts), dim))
+
+    def embed(self, ids: Tensor) -> Tensor:
+        return nn.functional.embedding(ids, self.inputs).requires_grad_()
 
 
 class _Recurrence(torch.autograd.Function):
@@ -62,7 +76,7 @@ class _Recurrence(torch.autograd.Function):
         return errors, None, errors.flatten(0, 1).T @ states[:-1].flatten(0, 1)
 
 
-class RNNLM(LanguageModel):
+class RNNLM(WordTableModel):
     """s(t) = sigmoid(U w(t) + W s(t-1)) and y(t) = softmax(V s(t)).
 
     The state is kept as s - 1/2. That only adds a bias to each equation, and it learns faster.
@@ -80,7 +94,7 @@ class RNNLM(LanguageModel):
         return states, states[-1]
 
 
-class NNLM(LanguageModel):
+class NNLM(WordTableModel):
     """y = softmax(b + U tanh(d + H x)), where x joins the vectors of the last `window` words."""
 
     def __init__(self, counts: Tensor, dim: int, window: int) -> None:

@@ -38,18 +38,19 @@ class Trainer:
         self, model: LanguageModel, text: TrainingText, epochs: int, rates: Rates, seed: int
     ) -> None:
         self.model, self.rates, self.seed = model, rates, seed
-        self.device = model.inputs.device
-        streams = max(1, min(STREAMS, len(text.shuffled) // (STEPS * _FEWEST_UPDATES)))
+        self.device = model.outputs.device
+        most = STREAMS // model.directions
+        streams = max(1, min(most, len(text.shuffled) // (STEPS * _FEWEST_UPDATES)))
         self.text = side_by_side(text.shuffled, streams)
         self.updates_per_epoch = -(-self.text.shape[1] // STEPS)
         self.updates, self.done, self.tokens_seen = epochs * self.updates_per_epoch, 0, 0
-        self.state = model.first_state(streams)
+        self.state = model.first_state(streams * model.directions)
 
         weights = torch.from_numpy(text.counts + 1.0) ** 0.75
         self.cumulative = (weights / weights.sum()).cumsum(dim=0)
         self.log_chance = (weights / weights.sum()).log().float().to(self.device)
         self.squares = {name: table.new_zeros(len(table)) for name, table in model.named_buffers()}
-        self.visits = torch.zeros_like(self.squares["inputs"])
+        self.visits = torch.zeros_like(self.squares["outputs"])
         self.adam = torch.optim.Adam(
             model.parameters(), DENSE_RATE, fused=self.device.type != "mps"
         )
@@ -63,19 +64,19 @@ class Trainer:
         """One step. It returns the sampled loss for each token, and leaves it on the device."""
         first = self.done % self.updates_per_epoch * STEPS
         if not first:
-            self.state = self.model.first_state(len(self.text))
-        given, targets = inputs_and_targets(self.text, first, STEPS, self.device)
+            self.state = self.model.first_state(len(self.text) * self.model.directions)
+        given, targets = inputs_and_targets(self.model, self.text, first)
         given, state = self.model.with_history(given, self.state)
 
-        vectors = functional.embedding(given, self.model.inputs).requires_grad_()
+        vectors = self.model.embed(given)
         hidden, state = self.model(vectors, state)
         groups = math.gcd(GROUPS, targets.numel())
         loss, hidden_gradient = self._learn_outputs(
             hidden.detach().view(groups, -1, hidden.shape[2]), targets.view(groups, -1)
         )
         hidden.backward(hidden_gradient.view_as(hidden))
-        assert vectors.grad is not None
-        self._learn_inputs(given.flatten(), vectors.grad.flatten(0, 1))
+        if vectors.is_leaf and vectors.grad is not None:
+            self._learn_inputs(given.flatten(), vectors.grad.flatten(0, 1))
         self.adam.param_groups[0]["lr"] = DENSE_RATE * self.pace
         self.adam.step()
         self.adam.zero_grad()
@@ -180,26 +181,26 @@ def side_by_side(tokens: np.ndarray, streams: int) -> np.ndarray:
     return tokens[: len(tokens) // streams * streams].reshape(streams, -1)
 
 
-def inputs_and_targets(
-    text: np.ndarray, first: int, steps: int, device: torch.device
-) -> tuple[Tensor, Tensor]:
+def inputs_and_targets(model: LanguageModel, text: np.ndarray, first: int) -> tuple[Tensor, Tensor]:
     """Both (steps, streams). A stream's first word is predicted as if a paragraph had ended."""
-    ids = torch.from_numpy(text[:, max(0, first - 1) : first + steps].T.astype(np.int64, order="C"))
-    ids = (ids if first else functional.pad(ids, (0, 0, 1, 0), value=END)).to(device)
+    steps = slice(max(0, first - 1), first + STEPS)
+    read = np.concatenate([way[:, steps] for way in (text, text[:, ::-1])[: model.directions]])
+    ids = torch.from_numpy(read.T.astype(np.int64, order="C"))
+    ids = (ids if first else functional.pad(ids, (0, 0, 1, 0), value=END)).to(model.outputs.device)
     return ids[:-1], ids[1:]
 
 
 @torch.no_grad()
 def perplexity(model: LanguageModel, tokens: np.ndarray) -> float:
-    """Under the full softmax, on the first tokens. NaN if there are none."""
+    """Under the full softmax, on the first tokens, in each direction. NaN if there are none."""
     tokens = tokens[:_PERPLEXITY_TOKENS]
     if not len(tokens):
         return torch.nan
     text = side_by_side(tokens, max(1, min(_PERPLEXITY_STREAMS, len(tokens) // 500)))
-    state, total = model.first_state(len(text)), 0.0
+    state, total = model.first_state(len(text) * model.directions), 0.0
     for first in range(0, text.shape[1], STEPS):
-        given, targets = inputs_and_targets(text, first, STEPS, model.inputs.device)
+        given, targets = inputs_and_targets(model, text, first)
         given, state = model.with_history(given, state)
-        hidden, state = model(model.inputs[given], state)
+        hidden, state = model(model.embed(given), state)
         total -= float(model.log_probabilities(hidden).gather(2, targets[..., None]).sum())
-    return float(torch.tensor(total / text.size, dtype=torch.float64).exp())
+    return float(torch.tensor(total / (text.size * model.directions), dtype=torch.float64).exp())

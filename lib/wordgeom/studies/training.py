@@ -117,7 +117,7 @@ def new_trainer(method: str, text: TrainingText, options: Training) -> Trainer:
 
 
 def vectors_of(model: LanguageModel, text: TrainingText) -> Vectors:
-    return Vectors(text.words, model.inputs[FIRST_WORD:].cpu().numpy())
+    return Vectors(text.words, model.get_buffer("inputs")[FIRST_WORD:].cpu().numpy())
 
 
 def _learn(method: str, text: TrainingText, options: Training) -> tuple[np.ndarray, pd.DataFrame]:
