@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gensim.models import KeyedVectors
+from scipy.spatial import distance
 
 from wordgeom.book.trained_tables import accuracies, gap_between, grows_with_size, nearest_to
 from wordgeom.book.verdicts import Outcome
@@ -13,6 +14,7 @@ from wordgeom.data.vectors import Vectors
 from wordgeom.static_options import Policy
 from wordgeom.studies import linguistic_regularities
 from wordgeom.studies.evaluation import score_table
+from wordgeom.studies.joining import joined
 from wordgeom.studies.linguistic_regularities import answer_sheet, semeval_scores
 
 FORMS = ["", "s", "ed"]
@@ -106,3 +108,11 @@ def test_models_are_compared_on_paired_items():
     assert grows_with_size(better[::-1], "score").outcome == Outcome.FAILS
     assert grows_with_size([items, items], "score").outcome == Outcome.FAILS
     assert grows_with_size([items, better[1][::-1]], "score").outcome == Outcome.UNCLEAR
+
+
+@pytest.mark.parametrize(("joining", "weights"), [("equal", [1, 1]), ("by size", [6, 2])])
+def test_a_joined_cosine_is_a_mean_of_the_parts_cosines(joining, weights):
+    chance = np.random.default_rng(0)
+    parts = [Vectors(["a", "b"], chance.normal(size=(2, dim)) * dim) for dim in (6, 2)]
+    expected = np.average([distance.cosine(*part.matrix) for part in parts], weights=weights)
+    assert distance.cosine(*joined(parts, joining).matrix) == pytest.approx(expected)

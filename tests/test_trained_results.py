@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose
 
 from wordgeom import read_result
 from wordgeom.book.shelf import stored_results
-from wordgeom.book.trained_models import MODELS, first_losses
+from wordgeom.book.trained_models import JOINING, MODELS, first_losses
 from wordgeom.training_options import DEFAULTS, LANGUAGE_MODELS, Training
 
 
@@ -16,10 +16,12 @@ def stored(path):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_read_all_the_text_within_its_budget(name):
     tables = stored(f"trained/{name}").tables
-    last, text = tables["curve"].iloc[-1], stored("counts/wikipedia").tables["text"].iloc[0]
-    assert last["tokens"] == pytest.approx(text["tokens"], abs=256)  # what the streams leave over
-    assert last["seconds"] < 2.5 * 3600
-    assert last["peak_gb"] < 4
+    text = stored("counts/wikipedia").tables["text"].iloc[0]
+    runs = tables["parts"].groupby("part").last() if MODELS[name].parts else tables["curve"][-1:]
+    assert len(runs) == max(1, len(MODELS[name].parts))
+    assert_allclose(runs["tokens"], text["tokens"], atol=256)  # what the streams leave over
+    assert runs["seconds"].max() < 2.5 * 3600
+    assert runs["peak_gb"].max() < 4
 
     answers, msr = tables["answers"], tables["scores"].set_index("benchmark").loc["msr"]
     assert answers["pattern"].value_counts().tolist() == [500] * 16
@@ -38,8 +40,15 @@ def test_the_defaults_won_the_final_on_the_tuning_set(method):
     assert winner.items() <= DEFAULTS[method].items()
 
 
+def test_the_way_of_joining_won_on_the_tuning_set():
+    scores = stored("tuning/joining").tables["scores"].query("benchmark == 'bats'")
+    assert scores.set_index("joining")["score"].idxmax() == JOINING
+
+
 @pytest.mark.data
-@pytest.mark.parametrize("name", [n for n, m in MODELS.items() if m.method in LANGUAGE_MODELS])
+@pytest.mark.parametrize(
+    "name", [n for n, m in MODELS.items() if m.method in LANGUAGE_MODELS and not m.parts]
+)
 def test_the_first_steps_of_training_give_the_stored_losses(name):
     found = stored(f"trained/{name}")
     options = Training(**found.run["inputs"]["models"][name], device="cpu")

@@ -19,6 +19,7 @@ from wordgeom.data.vectors import Vectors
 from wordgeom.models.language_models import LanguageModel
 from wordgeom.static_options import Policy
 from wordgeom.studies.evaluation import load_benchmarks, score_table
+from wordgeom.studies.joining import joined
 from wordgeom.studies.linguistic_regularities import msr_answers, semeval_scores
 from wordgeom.studies.results import Result
 from wordgeom.studies.training import (
@@ -38,6 +39,12 @@ class Model(NamedTuple):
     family: str
     method: str
     dim: int
+    seed: int = 0
+    parts: tuple["Model", ...] = ()  # the models whose vectors it joins
+
+
+def _rnn(dim: int, seed: int = 0, *parts: Model) -> Model:
+    return Model("RNN", "rnnlm", dim, seed, parts)
 
 
 MODELS = {
@@ -46,7 +53,8 @@ MODELS = {
         *(Model("LSA", "lsa", dim) for dim in (80, 320, 640)),
         Model("PPMI-SVD", "ppmi-svd", 80),
         Model("NNLM", "nnlm", 80),
-        *(Model("RNN", "rnnlm", dim) for dim in (80, 320)),
+        *(_rnn(80), _rnn(320), _rnn(640, 1)),
+        _rnn(1600, 0, _rnn(640, 1), _rnn(640, 2), _rnn(320)),
         Model("CBOW", "cbow", 80),
         Model("skip-gram", "skipgram", 80),
         Model("fastText", "fasttext", 80),
@@ -54,6 +62,7 @@ MODELS = {
 }
 BENCHMARKS = ["simlex999", "men", "ws353", "rw", "google", "msr", "semeval2012"]
 TUNING_PARTS, TUNING_DIM = 32, 320  # of Wikipedia's 400 files
+JOINING = "by size"  # the winner on the tuning sets
 FIRST_STEPS = 50
 _QUICK_SHRINK = 10
 
@@ -96,20 +105,17 @@ class TrainedModels:
 
     def inputs(self, *names: str) -> dict[str, Any]:
         """All that a result made from these models depends on."""
-        settings = {name: self._options(MODELS[name]).group("training") for name in names}
         return {
             "training_version": TRAINING_VERSION,
             "text": text_key(self.corpus, Training()),
             "benchmarks": benchmark_checksum(),
-            "models": {
-                name: {k: v for k, v in own.items() if v is not None and k != "device"}
-                for name, own in settings.items()
-            },
+            "models": {name: self._settings(MODELS[name]) for name in names},
         }
 
-    def vectors(self, name: str) -> Vectors:
+    def vectors(self, name: str, joining: str = JOINING) -> Vectors:
         """This trains them, unless the cache has them."""
-        return self._trained(MODELS[name].method, self._options(MODELS[name])).vectors
+        parts = [run.vectors for run in self._runs(name)]
+        return joined(parts, joining) if MODELS[name].parts else parts[0]
 
     def tuning(
         self, path: str, method: str, trials: list[dict[str, Any]], final: bool = False
@@ -142,7 +148,17 @@ class TrainedModels:
         return load_benchmarks(["msr"], Policy())
 
     def _options(self, model: Model) -> Training:
-        return Training(dim=model.dim // self._shrink).for_method(model.method)
+        return Training(dim=model.dim // self._shrink, seed=model.seed).for_method(model.method)
+
+    def _settings(self, model: Model) -> dict[str, Any]:
+        if model.parts:
+            return {"parts": list(map(self._settings, model.parts)), "joining": JOINING}
+        own = self._options(model).group("training")
+        return {k: v for k, v in own.items() if v is not None and k != "device"}
+
+    def _runs(self, name: str) -> list[Trained]:
+        parts = MODELS[name].parts or [MODELS[name]]
+        return [self._trained(part.method, self._options(part)) for part in parts]
 
     def _trained(self, method: str, options: Training) -> Trained:
         watch = self._watch if method in LANGUAGE_MODELS else None
@@ -154,16 +170,27 @@ class TrainedModels:
         return dict(zip("msr_" + scores["category"], scores["score_all"], strict=True))
 
     def _report(self, name: str) -> Result:
-        method, options = MODELS[name].method, self._options(MODELS[name])
-        found, policy = self._trained(method, options), Policy()
+        model, curves = MODELS[name], [run.curve for run in self._runs(name)]
+        vectors, policy = self.vectors(name), Policy()
         benchmarks = load_benchmarks(BENCHMARKS, policy)
         tables = {
-            "curve": found.curve,
-            "scores": scores_of({(name,): found.vectors}, ["name"], benchmarks, policy),
-            "answers": msr_answers(found.vectors, policy),
-            "relations": semeval_scores(found.vectors, policy),
+            "curve": _total_cost(curves) if model.parts else curves[0],
+            "scores": scores_of({(name,): vectors}, ["name"], benchmarks, policy),
+            "answers": msr_answers(vectors, policy),
+            "relations": semeval_scores(vectors, policy),
         }
         tables["scores"] = tables["scores"].drop(columns=["name", "draws"])
-        if method in LANGUAGE_MODELS:
-            tables["first_losses"] = first_losses(method, options)
-        return Result(tables, {"words": len(found.vectors.words)})
+        if model.parts:
+            tables["parts"] = pd.concat(
+                curve.assign(part=f"{part.family}-{part.dim // self._shrink}, seed {part.seed}")
+                for part, curve in zip(model.parts, curves, strict=True)
+            )
+        elif model.method in LANGUAGE_MODELS:
+            tables["first_losses"] = first_losses(model.method, self._options(model))
+        return Result(tables, {"words": len(vectors.words)})
+
+
+def _total_cost(curves: list[pd.DataFrame]) -> pd.DataFrame:
+    ends = pd.concat(curve.tail(1) for curve in curves)
+    summed = ends[["tokens", "seconds", "cpu_seconds"]].sum()
+    return pd.DataFrame([{**summed, **ends[["threads", "peak_gb"]].max()}])
