@@ -17,8 +17,10 @@ parts:
       - file: notebooks/intra_sentence_similarity
       - file: notebooks/maximum_explainable_variance
       - file: notebooks/static_benchmarks
+      - file: notebooks/layer_probes
   - caption: Beyond the papers
     chapters:
+      - file: notebooks/what_moves_the_figures
       - file: notebooks/newer_models
       - file: notebooks/better_static_vectors
   - caption: Manual
@@ -26,6 +28,7 @@ parts:
       - file: book/manual/your_model
       - file: book/manual/static_vectors
       - file: book/manual/training
+      - file: book/manual/probes
       - file: book/manual/method
       - file: book/manual/commands
       - file: book/manual/python_api

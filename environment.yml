@@ -16,7 +16,7 @@ dependencies:
   - pandas>=3
   - papermill>=2.7
   - pooch>=1.8
-  - pytorch-cpu>=2.6 # pytorch-gpu for CUDA
+  - pytorch-cpu>=2.9 # pytorch-gpu for CUDA
   - scikit-learn>=1.4
   - scipy>=1.14
   - seaborn-base>=0.13

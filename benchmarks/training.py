@@ -8,7 +8,7 @@ import torch
 
 from benchmarks.timing import Timing, timed
 from wordgeom.data.training_text import TrainingText
-from wordgeom.models.devices import reusing_memory
+from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.trainer import SAMPLES, STEPS, STREAMS, Trainer
 from wordgeom.studies.training import new_trainer
 from wordgeom.training_options import Training
@@ -30,7 +30,7 @@ def advance(trainer: Trainer) -> None:
         trainer.update()
 
 
-@reusing_memory()
+@tuned_cpu()
 def time_training(device: torch.device) -> list[Timing]:
     square, text, timings = torch.randn(SIDE, SIDE, device=device), zipf_text(), []
     for dim in (320, 640):

@@ -40,6 +40,9 @@ def site(models, tmp_path_factory):
     root = tmp_path_factory.mktemp("reader")
     lines = [f"{word} {' '.join(AWKWARD)}" for word in tiny.WHOLE_WORDS] + [PRIVATE]
     (root / "말뭉치 *a*.csv").write_text("id;Zeile\n" + "".join(f"1;{line}\n" for line in lines))
+    splits = ["tr"] * 4 + ["va", "va", "te", "te"]
+    probed = [f"{split}\t{i % 2}\t{PRIVATE} {'cat ' * i}" for i, split in enumerate(splits)]
+    (root / "bigram_shift.txt").write_text("\n".join(probed))
     words = sorted(ws353().words() | {"take", "give", "get", "make"} | ONE_QUESTION)
     rows = np.random.default_rng(0).normal(size=(len(words), 12))
     save_vectors(Vectors(words, rows.astype("float32")), root / "vectors.txt")
@@ -51,6 +54,7 @@ def site(models, tmp_path_factory):
             models=[shutil.copytree(models["bpe"], root / MODEL), models["wordpiece"]],
             vectors=(root / "vectors.txt").rename(root / VECTORS),
             corpus=root / "말뭉치 *a*.csv",
+            senteval=root,
             column="zeile",
             words="whitespace",
         )
@@ -96,6 +100,16 @@ def test_the_readers_vectors_answer_the_analogies(site):
     assert row["value"] == pytest.approx(expected["score_all"], abs=1e-6)
     for file in ("notebooks/rnnlm_analogies.html", "files/your_rnnlm_analogies.svg"):
         assert html.escape(VECTORS) in (site / file).read_text()
+
+
+def test_the_readers_models_are_probed_on_their_senteval_files(site):
+    scores = pd.read_csv(site / "files" / "your_layer_probes.csv")
+    assert set(scores["task"]) == {"BShift"}
+    assert scores.groupby("model")["layer"].max().to_dict() == {
+        f"{MODEL}, last token": 3,
+        "wordpiece, first token": 2,
+    }
+    assert html.escape(MODEL) in (site / "notebooks" / "layer_probes.html").read_text()
 
 
 def test_the_readers_text_stays_text(site):

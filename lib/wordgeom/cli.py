@@ -95,6 +95,9 @@ def _parser() -> argparse.ArgumentParser:
         help=f"score these beside the book's: {_VECTORS}; may be repeated",
     )
     build.add_argument("--corpus", default="sts", help=_CORPUS)
+    build.add_argument(
+        "--senteval", metavar="DIR", help="probe on SentEval's own files, which lie in this folder"
+    )
     build.add_argument("--quick", action="store_true", help="compute everything, at a small scale")
     build.add_argument(
         "--recompute",

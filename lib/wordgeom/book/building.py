@@ -13,6 +13,7 @@ from wordgeom.book.runner import execute_all
 from wordgeom.book.settings import FILES, MEASURE_INTO, Parameters
 from wordgeom.book.shelf import stored_results
 from wordgeom.book.site import Stage, chapters, notebook_of
+from wordgeom.data.senteval import senteval_files
 from wordgeom.data.vector_files import locate
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.option_set import suggestion
@@ -29,6 +30,7 @@ def build(
     models: str | Path | Sequence[str | Path] = (),
     vectors: str | Path | Sequence[str | Path] = (),
     corpus: str | Path = "sts",
+    senteval: str | Path | None = None,
     quick: bool = False,
     recompute: bool | str = False,
     **options: Any,
@@ -37,16 +39,19 @@ def build(
 
     `models`, `corpus` and `options` (those of `measure`) add a "Your run" section to the
     chapters that measure models, and `vectors` to those that score static vectors.
+    `senteval` is a folder of SentEval's files, on which the models are then probed.
     `recompute` is True for every chapter, or the name of one.
     """
     site = user_path(out).resolve()
-    parameters = Parameters.of(models, corpus, quick, options, vectors)
+    parameters = Parameters.of(models, corpus, quick, options, vectors, senteval)
     if parameters.quick and recompute:
         raise WordgeomError("--quick already computes everything; leave out --recompute")
     measured = chapters() if parameters.quick else chosen_chapters(recompute)
     _require_replaceable(site)
     for source in parameters.vectors:
         locate(source)
+    if parameters.senteval:
+        senteval_files(parameters.senteval)
     reader_results(parameters)  # first, so that a mistake shows at once; the notebooks reuse them
 
     with locked(site), replacing(site) as draft:

@@ -26,7 +26,7 @@ class Chapter:
         self.parameters = Parameters.of(**parameters)
         self.is_full = not self.parameters.quick
         self._shelf = Shelf(name, self.parameters.quick)
-        self.stored, self.job = self._shelf.stored, self._shelf.job
+        self.stored, self.job, self.source = self._shelf.stored, self._shelf.job, self._shelf.source
         use_theme()
         if self.parameters.quick:
             show_text("Quick run: small models on a little text, and no verdicts.")

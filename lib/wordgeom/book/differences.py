@@ -9,7 +9,7 @@ from wordgeom.studies.results import read_result
 # These name a row, as does every column of text.
 _KEYS = (
     *("layer", "author", "ours", "most_contexts", "remove_top", "question", "tokens", "step"),
-    *("power", "learning_rate", "output_rate", "weight_decay", "place"),
+    *("power", "learning_rate", "output_rate", "weight_decay", "place", "document", "length"),
 )
 
 

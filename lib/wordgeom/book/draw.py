@@ -1,6 +1,6 @@
 """Generic pieces of the book's figures."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -45,14 +45,19 @@ def curve(
     table, look = result.layers, look or look_of(model_of(result))
     x = table["layer"] / (result.run["model"]["depth"] if relative_depth else 1)
     style = {"marker": look.marker, "label": look.label, **_STYLES[source_of(result)], **style}
-    (line,) = axes.plot(x, table[column], color=look.colour, **style)
-    if f"{column}_low" in table:
-        band = table[f"{column}_low"], table[f"{column}_high"]
-        axes.fill_between(x, *band, color=look.colour, alpha=0.2, linewidth=0)
+    line = banded(axes, table.assign(x=x), "x", column, color=look.colour, **style)
     axes.set_xlabel("relative depth" if relative_depth else "layer")
     if not relative_depth:
         axes.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
     axes.figure.__dict__.setdefault("_curves", []).append(_plotted(result, column, look.label))
+    return line
+
+
+def banded(axes: Axes, table: pd.DataFrame, x: str, column: str, **style: Any) -> Line2D:
+    (line,) = axes.plot(table[x], table[column], **style)
+    if f"{column}_low" in table:
+        band = table[f"{column}_low"], table[f"{column}_high"]
+        axes.fill_between(table[x], *band, color=style["color"], alpha=0.2, linewidth=0)
     return line
 
 
@@ -131,6 +136,12 @@ def percent_ticks(axis: Axis) -> None:
 def legend_below(figure: Figure, handles: Sequence[Line2D], columns: int = 3) -> None:
     labels = [str(handle.get_label()) for handle in handles]
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+
+
+def legend_of_styles(figure: Figure, styles: Mapping[str, dict[str, Any]]) -> None:
+    """For lines whose style means the same in every colour."""
+    lines = [Line2D([], [], color=GREY, label=label, **style) for label, style in styles.items()]
+    legend_below(figure, lines)
 
 
 def shortened(label: str, longest: int = 44) -> str:

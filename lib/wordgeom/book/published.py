@@ -28,6 +28,12 @@ def mikolov_table(number: int) -> pd.DataFrame:
     return pd.read_csv(book_sources() / f"book/published/mikolov2013_table{number}.csv")
 
 
+def jawahar_table() -> pd.DataFrame:
+    """Accuracies from 0 to 1, with a row for each layer and a column for each task."""
+    path = book_sources() / "book/published/jawahar2019_table2.csv"
+    return pd.read_csv(path, index_col="layer") / 100
+
+
 def author_table_1() -> pd.DataFrame:
     """Columns `model`, `layer`, `benchmark` and `score`. GloVe and fastText have layer 0."""
     table = pd.read_csv(book_sources() / "book/published/ethayarajh2019_table1.csv")

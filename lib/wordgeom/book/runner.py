@@ -17,7 +17,7 @@ from jupyter_core.utils import run_sync
 from nbclient.exceptions import DeadKernelError
 from nbformat import NotebookNode
 
-from wordgeom.book.settings import require_known
+from wordgeom.book.settings import OF_ONE_CHAPTER, require_known
 from wordgeom.errors import WordgeomError, notify
 
 Environment = Mapping[str, str]  # added to this process's; an empty value counts as unset
@@ -65,7 +65,9 @@ def _kernel(environment: Environment) -> AsyncKernelManager:
 def _execute(
     notebook: Path, parameters: Mapping[str, Any], kernel: AsyncKernelManager
 ) -> NotebookNode:
-    require_known(list(parameters), list(papermill.inspect_notebook(str(notebook))))
+    declared = list(papermill.inspect_notebook(str(notebook)))
+    given = {k: v for k, v in parameters.items() if k in declared or k not in OF_ONE_CHAPTER}
+    require_known(list(given), declared)
     notify(f"executing {notebook.stem}")
     logging.getLogger("papermill").setLevel(logging.CRITICAL)
     try:
@@ -73,7 +75,7 @@ def _execute(
             executed: NotebookNode = papermill.execute_notebook(
                 str(notebook),
                 None,
-                parameters=dict(parameters),
+                parameters=given,
                 kernel_name="python3",
                 km=kernel,
                 progress_bar=False,

@@ -19,6 +19,9 @@ MEASURE_INTO = "WORDGEOM_MEASURE_INTO"
 # The folder that collects figures and tables for download.
 FILES = "WORDGEOM_FILES"
 
+# Parameters that only one chapter declares. The others are not given them.
+OF_ONE_CHAPTER = {"senteval"}
+
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -29,10 +32,17 @@ class Parameters:
     quick: bool
     options: dict[str, Any]
     vectors: list[str]
+    senteval: str
 
     @classmethod
     def of(
-        cls, models: Any, corpus: Any, quick: Any, options: Any, vectors: Any = ()
+        cls,
+        models: Any,
+        corpus: Any,
+        quick: Any,
+        options: Any,
+        vectors: Any = (),
+        senteval: Any = None,
     ) -> "Parameters":
         """`papermill -p` hands over lists and `false` as strings, and `007` as a number."""
         if isinstance(options, str):
@@ -47,13 +57,16 @@ class Parameters:
             )
         checked = Options.of(options or {})
         options = {name: getattr(checked, name) for name in options or {}}
-        return cls(models, corpus, _TRUTH[str(quick).lower()], options, vectors)
+        senteval = _as_text("senteval", senteval or "")
+        return cls(models, corpus, _TRUTH[str(quick).lower()], options, vectors, senteval)
 
     @property
     def has_own_run(self) -> bool:
-        """Whether a model is to be run. Some options may be there for the vectors alone."""
-        for_vectors = {"allow_pickle", "encoding", "device"} if self.vectors else set()
-        return bool(self.models or self.options.keys() - for_vectors) or self.corpus != "sts"
+        """Whether a model is to be run. Some options may be there for other inputs alone."""
+        for_others = {"allow_pickle", "encoding", "device"} if self.vectors else set()
+        if self.senteval:
+            for_others |= {"encoding", "device", "max_sentences"}
+        return bool(self.models or self.options.keys() - for_others) or self.corpus != "sts"
 
 
 def require_known(given: list[str], known: list[str]) -> None:

@@ -14,7 +14,7 @@ from wordgeom.book.model_names import STAND_INS
 from wordgeom.book.settings import MEASURE_INTO
 from wordgeom.data.corpora import Corpus, load_corpus, wikipedia
 from wordgeom.errors import WordgeomError
-from wordgeom.models.sources import resolve
+from wordgeom.models.sources import Source, resolve
 from wordgeom.options import Options
 from wordgeom.paths import book_sources, cache_folder
 from wordgeom.studies.job import Job
@@ -47,15 +47,18 @@ class Shelf:
         job = self.job(model, corpus, Options(protocol=protocol))
         return stored(self.root / path, job.key, job.run, compact=True)
 
+    def source(self, model: str) -> Source:
+        if self.quick:
+            return replace(resolve(STAND_INS.get(model, model)), stands_in_for=model)
+        return resolve(model)
+
     def job(self, model: str, corpus: str, options: Options) -> Job:
         """In a quick build, the model's stand-in on a sample of the corpus."""
-        source = resolve(STAND_INS.get(model, model) if self.quick else model)
-        if self.quick:
-            source = replace(source, stands_in_for=model)
+        source = self.source(model)
         if corpus == "wikipedia":
             return Job(source, self._wikipedia, options)
         if self.quick:
-            options = replace(options, max_sentences=QUICK_SENTENCES)
+            options = replace(options, max_sentences=options.max_sentences or QUICK_SENTENCES)
         return Job(source, load_corpus(corpus, options), options)
 
     @cached_property

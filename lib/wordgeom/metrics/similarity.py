@@ -58,3 +58,11 @@ def random_word_similarity(vectors: Tensor, sentence: Tensor) -> Tensor:
     labels, sentence = sentence.to(vectors.device).unique(return_inverse=True)
     means = sentence_means(unit(vectors), sentence, len(labels))
     return mean_over_pairs(means.sum(dim=0), squared_norm(means).sum(dim=0), len(means))
+
+
+def similarity_by_dimension(vectors: Tensor, sentence: Tensor) -> Tensor:
+    """What each dimension adds to `random_word_similarity`: (n, ..., d) to (..., d)."""
+    labels, sentence = sentence.to(vectors.device).unique(return_inverse=True)
+    means = as_float64(sentence_means(unit(vectors), sentence, len(labels)))
+    pairs = len(means) ** 2 - len(means)
+    return (means.sum(dim=0).square() - means.square().sum(dim=0)) / pairs

@@ -34,15 +34,21 @@ class CharacterEncoder(nn.Module):
 
     def forward(self, characters: Tensor) -> Tensor:
         """(tokens, characters) to (tokens, width)"""
-        embedded = self.embedding(characters).mT
-        x = self.activation(
-            torch.cat([conv(embedded).max(-1).values for conv in self.convolutions], -1)
-        )
+        # A CPU compiles a kernel for each shape, so the rows are rounded up. And it is far
+        # quicker on an image of height 1 with its channels last than on a sequence.
+        padded = functional.pad(characters, (0, 0, 0, -len(characters) % 64))
+        image = self.embedding(padded).mT[:, :, None]
+        conv: Any
+        maxima = []
+        for conv in self.convolutions:
+            found = functional.conv2d(image, conv.weight[:, :, None], conv.bias)
+            maxima.append(functional.adaptive_max_pool2d(found, 1).flatten(1))
+        x = self.activation(torch.cat(maxima, dim=1))
         for carry, transform in zip(self.carries, self.transforms, strict=True):
             gate = carry(x).sigmoid()
             x = gate * transform(x).relu() + (1 - gate) * x
         projected: Tensor = self.projection(x)
-        return projected
+        return projected[: len(characters)]
 
 
 class ClippedLstm(nn.Module):

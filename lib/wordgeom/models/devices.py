@@ -1,17 +1,11 @@
 """Choosing a device, and handling its memory."""
 
-import ctypes
-import platform
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import psutil
 import torch
 
 from wordgeom.errors import WordgeomError
-
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 
 
 def choose_device(name: str) -> torch.device:
@@ -46,20 +40,3 @@ def resources() -> dict[str, float]:
 
         peak = getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"threads": torch.get_num_threads(), "peak_gb": round(peak / 1e9, 2)}
-
-
-@contextmanager
-def reusing_memory() -> Iterator[None]:
-    """glibc hands each large tensor back to the system, and faulting it in again is slow."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_THRESHOLD, 256 << 20)
-    libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
-    try:
-        yield
-    finally:  # the values that glibc itself grows to
-        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
-        libc.malloc_trim(0)

@@ -43,14 +43,22 @@ def _load_transformer(
     # This class also opens a T5 checkpoint that was saved without its decoder.
     text_encoder = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
     loader: Any = transformers.AutoModelForTextEncoding if text_encoder else transformers.AutoModel
-    whole, report = loader.from_pretrained(
-        source.location,
-        config=config,
-        dtype=dtype,
-        use_safetensors=None if options.allow_pickle else True,
-        output_loading_info=True,
-        **where,
-    )
+    if source.trained:
+        whole, report = loader.from_pretrained(
+            source.location,
+            config=config,
+            dtype=dtype,
+            use_safetensors=None if options.allow_pickle else True,
+            output_loading_info=True,
+            **where,
+        )
+    else:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(options.seed)
+            whole = loader.from_config(
+                config, dtype=dtype, trust_remote_code=options.trust_remote_code
+            )
+        report = {"missing_keys": []}
     network = whole.get_encoder() if getattr(whole.config, "is_encoder_decoder", False) else whole
     if network.main_input_name != "input_ids":
         raise WordgeomError(

@@ -1,7 +1,7 @@
 """Which model a name means, settled without loading it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from wordgeom.data.downloads import manifest, sha256_of
@@ -21,6 +21,11 @@ class Source:
     local: bool = False
     elmo: bool = False
     stands_in_for: str | None = None  # in a quick build, the larger model that this one plays
+    trained: bool = True
+
+    def untrained(self) -> "Source":
+        """The same transformer and tokenizer, with the random weights that training starts from."""
+        return replace(self, name=f"{self.name}, untrained", trained=False)
 
 
 def resolve(model: str | Path, revision: str | None = None) -> Source:

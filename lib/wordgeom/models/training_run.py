@@ -14,7 +14,8 @@ from safetensors.torch import save_file
 from tqdm import tqdm
 
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.models.devices import resources, reusing_memory
+from wordgeom.models.cpu_tuning import tuned_cpu
+from wordgeom.models.devices import resources
 from wordgeom.models.language_models import LanguageModel
 from wordgeom.models.trainer import Trainer, perplexity
 
@@ -28,7 +29,7 @@ Point = dict[str, float]
 Watch = Callable[[LanguageModel], Point]
 
 
-@reusing_memory()
+@tuned_cpu()
 def run(
     trainer: Trainer, held_out: np.ndarray, checkpoint: Path, label: str, watch: Watch | None = None
 ) -> list[Point]:

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import torch
@@ -10,6 +11,7 @@ from torch.nn import functional
 from tqdm import tqdm
 
 from wordgeom.errors import WordgeomError, first_line, notify
+from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.devices import is_out_of_memory
 from wordgeom.models.interface import Encoded, Model
 
@@ -63,6 +65,23 @@ def word_vectors(
             yield batch
             done += len(rows)
             progress.update(sum(map(len, rows)))
+
+
+@tuned_cpu()
+def all_word_vectors(
+    model: Model,
+    sentences: Sequence[Encoded],
+    layers: list[int],
+    label: str | None = None,
+    batch_tokens: int | None = None,
+) -> Tensor:
+    """(words, layers, width) in the corpus's order, for a corpus small enough to hold."""
+    starts = [0, *accumulate(len(sentence.spans) for sentence in sentences)]
+    vectors = torch.empty(starts[-1], len(layers), model.width)
+    for batch in word_vectors(model, sentences, layers, batch_tokens, label):
+        places = [place for i in batch.sentences for place in range(starts[i], starts[i + 1])]
+        vectors[places] = batch.vectors.cpu()
+    return vectors
 
 
 def _halved(rows: list[Ids]) -> int:

@@ -7,7 +7,7 @@ import torch
 
 from wordgeom.errors import WordgeomError
 from wordgeom.metrics.variance import maximum_explainable_variance
-from wordgeom.models.devices import reusing_memory
+from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.interface import Model
 from wordgeom.options import Options
 from wordgeom.studies.corpus_pass import default_batch_tokens, word_vectors
@@ -41,7 +41,7 @@ def require_memory(model: Model, reading: Reading, options: Options) -> None:
         )
 
 
-@reusing_memory()
+@tuned_cpu()
 def seconds_per_piece(model: Model, reading: Reading) -> float:
     """Times small batches of sentences of the length that a typical piece is found in."""
     by_length = sorted(reading.sentences, key=lambda sentence: len(sentence.ids))

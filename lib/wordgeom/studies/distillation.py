@@ -20,7 +20,7 @@ from wordgeom.errors import WordgeomError, notify
 from wordgeom.metrics.postprocessing import centre, remove_top_components, z_score
 from wordgeom.metrics.precision import as_float64
 from wordgeom.metrics.variance import first_singular_vector
-from wordgeom.models.devices import reusing_memory
+from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.interface import Model
 from wordgeom.models.loading import load_model
 from wordgeom.paths import cache_folder
@@ -138,7 +138,7 @@ def _fit_scratch(reading: Reading, width: int, gigabytes: float) -> None:
         )
 
 
-@reusing_memory()
+@tuned_cpu()
 def _summarise(
     job: Job, model: Model, reading: Reading, summaries: Sequence[Summary]
 ) -> dict[str, Tensor]:

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import torch
 from scipy import stats
 from torch import Tensor
 
-from wordgeom.models.devices import reusing_memory
+from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.interface import Model
-from wordgeom.studies.corpus_pass import word_vectors
+from wordgeom.studies.corpus_pass import Batch, word_vectors
 from wordgeom.studies.cosine_sums import CosineSums
 from wordgeom.studies.kept_vectors import KeptVectors
 from wordgeom.studies.reading import Reading
@@ -18,7 +19,7 @@ VARIANTS = ("mev", "mev_centred", "mev_released")
 HEADLINE = ["layer", "random_cosine", "self_sim", "intra_sim", "mev", "mev_baseline"]
 
 
-@reusing_memory()
+@tuned_cpu()
 def measure_geometry(
     model: Model, reading: Reading, plan: Plan, batch_tokens: int | None, label: str | None
 ) -> dict[str, pd.DataFrame]:
@@ -49,6 +50,31 @@ def _word_table(reading: Reading, plan: Plan, per_word: dict[str, Tensor]) -> pd
     )
 
 
+def cosine_table(vectors: Tensor, reading: Reading, plan: Plan) -> pd.DataFrame:
+    """Figures 1 to 3 from all the words' vectors, which may have been changed since the pass."""
+    sums = CosineSums(plan, len(reading.layers), vectors.shape[2], vectors.device)
+    for some in torch.arange(len(reading.sentences)).split(100):
+        own = vectors[plan.places(some.tolist())]
+        sums.add(Batch(some.tolist(), own, torch.linalg.vector_norm(own, dim=-1)))
+    return pd.DataFrame({"layer": reading.layers, **_cosine_columns(sums)})
+
+
+def _cosine_columns(sums: CosineSums) -> dict[str, np.ndarray]:
+    random = sums.random_similarity().cpu().numpy()
+    _, random_margin = mean_and_margin(sums.random_similarity_by_block())
+    columns = with_interval("random_cosine", random, random_margin)
+    measures = {"self_sim": sums.self_similarity(), "intra_sim": sums.intra_similarity()}
+    for name, values in measures.items():
+        mean, margin = mean_and_margin(values)
+        columns |= with_interval(name, mean, margin)
+        columns |= with_interval(f"{name}_adjusted", mean - random, np.hypot(margin, random_margin))
+    return columns
+
+
+def with_interval(name: str, value: np.ndarray, margin: np.ndarray) -> dict[str, np.ndarray]:
+    return {name: value, f"{name}_low": value - margin, f"{name}_high": value + margin}
+
+
 def _layer_table(
     layers: list[int],
     sums: CosineSums,
@@ -56,32 +82,21 @@ def _layer_table(
     baselines: Tensor,
     matched: Tensor,
 ) -> pd.DataFrame:
-    columns: dict[str, np.ndarray] = {"layer": np.array(layers)}
-
-    def put(name: str, value: np.ndarray, margin: np.ndarray) -> None:
-        columns.update({name: value, f"{name}_low": value - margin, f"{name}_high": value + margin})
-
-    random = sums.random_similarity().cpu().numpy()
-    _, random_margin = _mean_and_margin(sums.random_similarity_by_block())
-    put("random_cosine", random, random_margin)
-    for name, values in ("self_sim", per_word["self_sim"]), ("intra_sim", sums.intra_similarity()):
-        mean, margin = _mean_and_margin(values)
-        put(name, mean, margin)
-        put(f"{name}_adjusted", mean - random, np.hypot(margin, random_margin))
+    columns = {"layer": np.array(layers), **_cosine_columns(sums)}
     for name, baseline, at_own_n in zip(VARIANTS, baselines.numpy(), matched, strict=True):
-        mean, margin = _mean_and_margin(per_word[name])
-        put(name, mean, margin)
+        mean, margin = mean_and_margin(per_word[name])
+        columns |= with_interval(name, mean, margin)
         columns[f"{name}_baseline"] = baseline
-        put(f"{name}_adjusted", mean - baseline, margin)
-        excess = _mean_and_margin(per_word[name] - at_own_n)
+        columns |= with_interval(f"{name}_adjusted", mean - baseline, margin)
+        excess = mean_and_margin(per_word[name] - at_own_n)
         columns[f"{name}_matched_baseline"] = mean - excess[0]
-        put(f"{name}_matched_adjusted", *excess)
+        columns |= with_interval(f"{name}_matched_adjusted", *excess)
     columns["norm_ratio"] = sums.norm_ratio().double().cpu().numpy()
     adjusted = ["self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted"]
     return pd.DataFrame(columns)[list(dict.fromkeys([*HEADLINE, *adjusted, *columns]))]
 
 
-def _mean_and_margin(samples: Tensor) -> tuple[np.ndarray, np.ndarray]:
+def mean_and_margin(samples: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean over its defined values, and half the width of its 95% interval."""
     table = pd.DataFrame(samples.cpu().numpy())
     margin = stats.t.ppf(0.975, table.count() - 1) * table.sem().to_numpy(dtype=float)

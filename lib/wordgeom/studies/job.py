@@ -51,7 +51,7 @@ class Job:
         return key_of(
             {
                 "method_version": METHOD_VERSION,
-                "model": self.source.revision,
+                "model": self.source.revision + ("" if self.source.trained else ", untrained"),
                 "corpus": self.corpus.checksum,
                 **self.options.group("method"),
                 "layers": self.options.layer_numbers(),

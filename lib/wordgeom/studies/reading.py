@@ -68,8 +68,8 @@ def read_corpus(
     else:
         encoded = released.encode(model, released.recipe_for(source), corpus.sentences, counts)
     counts["pieces_of_words"] = sum(stop - start for s in encoded for start, stop in s.spans)
-    sentences = [_pooled(sentence, options.pooling) for sentence in encoded if sentence.words]
-    contexts = contexts_in(sentences) if contexts_in else _contexts(sentences, options)
+    sentences = [pooled(sentence, options.pooling) for sentence in encoded if sentence.words]
+    contexts = contexts_in(sentences) if contexts_in else contexts_of(sentences, options)
     if not contexts:
         raise too_few_words(corpus, options)
     counts["sentences"] = len(sentences)
@@ -78,10 +78,10 @@ def read_corpus(
     counts["word_occurrences"] = sum(len(sentence.words) for sentence in sentences)
     counts["words"] = len(contexts)
     warnings = _warnings(corpus, counts, options)
-    return Reading(sentences, contexts, _layers(model, source, options), dict(counts), warnings)
+    return Reading(sentences, contexts, layers_of(model, source, options), dict(counts), warnings)
 
 
-def _contexts(sentences: list[Encoded], options: Options) -> dict[str, list[int]]:
+def contexts_of(sentences: list[Encoded], options: Options) -> dict[str, list[int]]:
     standard = options.protocol == "standard"
     if len(sentences) < 2:
         return {}
@@ -92,7 +92,7 @@ def _contexts(sentences: list[Encoded], options: Options) -> dict[str, list[int]
     }
 
 
-def _pooled(sentence: Encoded, pooling: str) -> Encoded:
+def pooled(sentence: Encoded, pooling: str) -> Encoded:
     if pooling == "first":
         return sentence._replace(spans=[Span(start, start + 1) for start, _ in sentence.spans])
     if pooling == "last":
@@ -112,7 +112,7 @@ def _places(sentences: list[Encoded], first_in_sentence: bool) -> dict[str, list
     return places
 
 
-def _layers(model: Model, source: Source, options: Options) -> list[int]:
+def layers_of(model: Model, source: Source, options: Options) -> list[int]:
     layers = options.layer_numbers() or list(range(model.depth + 1))
     if layers[-1] > model.depth:
         raise WordgeomError(f"{source.name} has layers 0 to {model.depth}, and no {layers[-1]}")

@@ -76,11 +76,11 @@ def _one_position_each(tokens: list[str], first: int) -> list[Span]:
 
 
 def _spacy_tokens(sentence: str) -> list[str]:
-    return [token.text for token in _spacy_tokenizer()(sentence)]
+    return [token.text for token in spacy_tokenizer()(sentence)]
 
 
 @cache
-def _spacy_tokenizer() -> Any:
+def spacy_tokenizer() -> Any:
     import spacy
 
     return spacy.blank("en").tokenizer
