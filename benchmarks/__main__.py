@@ -1,26 +1,40 @@
 """python -m benchmarks [NAME...] writes the timings that the manual's performance page shows."""
 
 import argparse
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import torch
 
 from benchmarks.analogies import time_analogies
-from benchmarks.measuring import time_measuring
+from benchmarks.commands import time_commands
+from benchmarks.measuring import time_measuring, time_scaling
+from benchmarks.timing import Row, Setting
 from benchmarks.training import time_training
+from wordgeom.cli import exit_status_of
 from wordgeom.models.devices import choose_device
 from wordgeom.paths import book_sources
 from wordgeom.studies.provenance import provenance
 from wordgeom.studies.results import Result, write_result
 
-BENCHMARKS = {"analogies": time_analogies, "measure": time_measuring, "training": time_training}
+BENCHMARKS: dict[str, Callable[[Setting], Iterable[Row]]] = {
+    "bert": partial(time_measuring, "BERT"),
+    "gpt2": partial(time_measuring, "GPT-2"),
+    "scaling": time_scaling,
+    "analogies": time_analogies,
+    "training": time_training,
+    "commands": time_commands,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--device", default="auto")
+    parser.add_argument("--corpus", default="sts", help="sample needs no download")
+    parser.add_argument("--random", action="store_true", help="use models with random weights")
     parser.add_argument("--out", type=Path, default=book_sources() / "book" / "timings")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
@@ -30,12 +44,13 @@ def main() -> None:
     if device.type == "cuda":
         run["gpu"] = torch.cuda.get_device_name(device)
     for name in arguments.names or BENCHMARKS:
-        table = pd.DataFrame(BENCHMARKS[name](device))
+        table = pd.DataFrame(BENCHMARKS[name](Setting(device, arguments.corpus, arguments.random)))
         folder = arguments.out / f"{name}-{device.type}"
         folder.mkdir(parents=True, exist_ok=True)
-        write_result(Result({"timings": table}, run), folder)
-        print(table.to_string(index=False), flush=True)
+        place = list(BENCHMARKS).index(name)
+        write_result(Result({"timings": table}, {"place": place, **run}), folder)
+        print(table.to_string(index=False, na_rep=""), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    raise SystemExit(exit_status_of(main))

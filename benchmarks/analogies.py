@@ -1,11 +1,10 @@
 """All 19,544 Google questions on 80,000 vectors of 300 dimensions, against gensim."""
 
 import numpy as np
-import torch
 from gensim.models import KeyedVectors
 from gensim.test.utils import datapath
 
-from benchmarks.timing import Timing, timed
+from benchmarks.timing import Row, Setting, timed
 from wordgeom.data.named_benchmarks import google
 from wordgeom.data.vectors import Vectors
 from wordgeom.static_options import Policy
@@ -28,9 +27,9 @@ def noisy_analogies() -> Vectors:
     return vectors
 
 
-def time_analogies(device: torch.device) -> list[Timing]:
+def time_analogies(setting: Setting) -> list[Row]:
     """Both sides start from vectors in memory, and read the questions themselves."""
-    vectors, policy = noisy_analogies(), Policy(device=str(device))
+    vectors, policy = noisy_analogies(), Policy(device=str(setting.device))
     seconds, table = timed(lambda: score_table({"": vectors}, [google()], policy), repeats=5)
     keyed = KeyedVectors(DIMENSIONS)
     keyed.add_vectors(vectors.words, vectors.matrix)
@@ -38,4 +37,4 @@ def time_analogies(device: torch.device) -> list[Timing]:
     gensim_seconds, (accuracy, _) = timed(lambda: keyed.evaluate_word_analogies(questions))
     if table["covered"][0] != table["total"][0] or abs(table["score"][0] - accuracy) > 1e-9:
         raise RuntimeError(f"we score {table['score'][0]}, and gensim {accuracy}")
-    return [Timing("Google analogies", seconds, "gensim, on the CPU", gensim_seconds)]
+    return [Row("Google analogies", seconds, 1 / 50, "gensim, on the CPU", gensim_seconds)]

@@ -1,58 +1,85 @@
-"""All of `measure` on STS against a bare forward pass. The models are random: none downloads."""
+"""All of `measure`: against its two baselines, and on ten times the corpus."""
 
+import random
 import tempfile
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
-import transformers
-
-from benchmarks.timing import Timing, timed
+from benchmarks.baselines import bare_pass, counted, one_at_a_time
+from benchmarks.random_models import random_model
+from benchmarks.timing import Row, Setting, timed_alone
 from wordgeom.data.corpora import load_corpus
 from wordgeom.options import Options
-from wordgeom.studies.corpus_pass import default_batch_tokens
 from wordgeom.studies.job import Job
+from wordgeom.studies.released import BERT, GPT2
+from wordgeom.studies.results import write_result
 
-FAMILIES: dict[str, tuple[Any, Any]] = {
-    "BERT": (transformers.BertConfig, transformers.BertTokenizer),
-    "GPT-2": (transformers.GPT2Config, transformers.GPT2Tokenizer),
+FIRST = 2000
+SMALL = {
+    "num_hidden_layers": 4,
+    "hidden_size": 256,
+    "num_attention_heads": 4,
+    "intermediate_size": 1024,
 }
 
 
-def save_random_model(family: str, sentences: list[str], folder: Path) -> None:
-    """The real model's shape, with a tokenizer of its kind trained on the corpus."""
-    config, tokenizer = (make() for make in FAMILIES[family])
-    torch.manual_seed(0)
-    transformers.AutoModel.from_config(config).save_pretrained(folder)
-    trained = tokenizer.train_new_from_iterator(sentences, config.vocab_size, show_progress=False)
-    trained.save_pretrained(folder)
+def time_measuring(family: str, setting: Setting) -> Iterator[Row]:
+    sentences, device = _distinct(setting), setting.device
+    with tempfile.TemporaryDirectory() as name:
+        model, label = {"BERT": BERT, "GPT-2": GPT2}[family], family
+        if setting.random:
+            model, label = random_model(family, sentences, Path(name)), f"random {family}"
+        work = f"{label} on {setting.corpus}"
+        bare, *_ = timed_alone(partial(bare_pass, model, sentences, device), device)
+        whole, run, peak = _timed_measure(model, sentences, setting)
+        yield Row(f"measure, {work}", whole, 1.25, "bare forward pass", bare)
+        yield Row("… its memory", peak, 3, unit="GB")
+        yield Row("… its scratch", run["scratch_bytes"] / 1e9, 8, unit="GB")
+
+        some = sentences[:FIRST]
+        slow, parts, _ = timed_alone(partial(one_at_a_time, model, some, device), device)
+        quick, *_ = _timed_measure(model, some, setting)
+        yield Row(f"… the first {len(some):,} sentences", quick, 1 / 5, "one at a time", slow)
+        scaled = zip(parts, counted(sentences), counted(some), strict=True)
+        estimate = sum(seconds * everywhere / there for seconds, everywhere, there in scaled)
+        yield Row(
+            "… all of them", whole, baseline="one at a time, estimated", baseline_seconds=estimate
+        )
 
 
-@torch.inference_mode()
-def bare_pass(folder: Path, sentences: list[str], device: torch.device) -> None:
-    """Load, tokenize, and run the distinct sentences in batches of like length."""
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-    network = transformers.AutoModel.from_pretrained(folder, use_cache=False).to(device)
-    rows = sorted(tokenizer(sentences)["input_ids"], key=len, reverse=True)
-    done = 0
-    while done < len(rows):
-        longest = len(rows[done])
-        batch = rows[done : done + max(1, default_batch_tokens(device) // longest)]
-        ids = torch.tensor([row + [-1] * (longest - len(row)) for row in batch], device=device)
-        network(input_ids=ids.clamp(min=0), attention_mask=(ids >= 0).long())
-        done += len(batch)
+def time_scaling(setting: Setting) -> Iterator[Row]:
+    sentences, chance = _distinct(setting), random.Random(0)
+    tenfold = dict.fromkeys(sentences)
+    while len(tenfold) < 10 * len(sentences):  # a short sentence has too few orders
+        for words in map(str.split, sentences[: 10 * len(sentences) - len(tenfold)]):
+            tenfold[" ".join(chance.sample(words, len(words)))] = None
+    with tempfile.TemporaryDirectory() as name:
+        model = random_model("BERT", sentences, Path(name), **SMALL)
+        once, *_ = _timed_measure(model, sentences, setting)
+        seconds, run, peak = _timed_measure(model, list(tenfold), setting)
+    work = f"measure, a small model on 10 × {setting.corpus}"
+    yield Row(work, seconds, 11, f"on {setting.corpus}", once)
+    yield Row("… its memory", peak, 6, unit="GB")
+    yield Row("… its scratch", run["scratch_bytes"] / 1e9, Options.scratch_gb, unit="GB")
 
 
-def time_measuring(device: torch.device) -> list[Timing]:
-    options = Options(device=str(device))
-    sentences = list(dict.fromkeys(load_corpus("sts", options).sentences))
-    repeats, timings = 1 if device.type == "cpu" else 3, []
-    for family in FAMILIES:
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            save_random_model(family, sentences, folder)
-            bare, _ = timed(partial(bare_pass, folder, sentences, device), repeats)
-            seconds, _ = timed(Job.of(folder, "sts", options).run, repeats)
-        timings.append(Timing(f"measure, {family} on STS", seconds, "bare forward pass", bare))
-    return timings
+def _distinct(setting: Setting) -> list[str]:
+    return list(dict.fromkeys(load_corpus(setting.corpus, Options()).sentences))
+
+
+def _timed_measure(
+    model: str, sentences: list[str], setting: Setting
+) -> tuple[float, dict[str, Any], float]:
+    with tempfile.TemporaryDirectory() as name:
+        corpus = Path(name, "corpus.txt")
+        corpus.write_text("\n".join(sentences), encoding="utf-8")
+        return timed_alone(partial(_measure, model, corpus, str(setting.device)), setting.device)
+
+
+def _measure(model: str, corpus: Path, device: str) -> dict[str, Any]:
+    """Past the cache, from reading the corpus to writing the tables."""
+    result = Job.of(model, corpus, Options(device=device)).run()
+    write_result(result, corpus.parent)
+    return result.run

@@ -1,18 +1,33 @@
+"""What every benchmark is given, what it reports, and its clock."""
+
+import math
+import multiprocessing
 import statistics
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple, TypeVar
 
 import torch
 
+from wordgeom.models.devices import resources
+
 T = TypeVar("T")
 
 
-class Timing(NamedTuple):
+class Setting(NamedTuple):
+    device: torch.device
+    corpus: str
+    random: bool  # whether BERT and GPT-2 have random weights, so that neither is downloaded
+
+
+class Row(NamedTuple):
     work: str
-    seconds: float
-    baseline: str
-    baseline_seconds: float
+    measured: float
+    limit: float = math.nan  # on what was measured, or on its ratio to the baseline
+    baseline: str = ""
+    baseline_seconds: float = math.nan
+    unit: str = "s"
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
@@ -25,3 +40,14 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
             torch.cuda.synchronize()
         seconds.append(time.perf_counter() - started)
     return statistics.median(seconds), outcome
+
+
+def timed_alone(work: Callable[[], T], device: torch.device) -> tuple[float, T, float]:
+    """In a process of its own, whose peak memory in GB comes last. A GPU's is a median of three."""
+    # A spawned process would inherit this one's peak.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        return pool.submit(_with_peak, work, 1 if device.type == "cpu" else 3).result()
+
+
+def _with_peak(work: Callable[[], T], repeats: int) -> tuple[float, T, float]:
+    return *timed(work, repeats), resources()["peak_gb"]

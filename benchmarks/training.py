@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import torch
 
-from benchmarks.timing import Timing, timed
+from benchmarks.timing import Row, Setting, timed
 from wordgeom.data.training_text import TrainingText
 from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.trainer import SAMPLES, STEPS, STREAMS, Trainer
@@ -31,7 +31,8 @@ def advance(trainer: Trainer) -> None:
 
 
 @tuned_cpu()
-def time_training(device: torch.device) -> list[Timing]:
+def time_training(setting: Setting) -> list[Row]:
+    device = setting.device
     square, text, timings = torch.randn(SIDE, SIDE, device=device), zipf_text(), []
     for dim in (320, 640):
         settings = Training(dim=dim, device=str(device)).for_method("rnnlm")
@@ -46,5 +47,5 @@ def time_training(device: torch.device) -> list[Timing]:
             f"RNN-{dim}, {tokens:,} tokens",
             f"its products at {rate / 1e9:,.0f} GFLOP/s",
         )
-        timings.append(Timing(work, seconds, baseline, operations / rate))
+        timings.append(Row(work, seconds, 2, baseline, operations / rate))
     return timings

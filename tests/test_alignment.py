@@ -16,7 +16,8 @@ from wordgeom.models.transformer import Transformer
 def load(family, network=None):
     tokenizer = tiny.TOKENIZERS[family]()
     network = network or tiny.network(family, len(tokenizer))
-    return Transformer((network.encoder if family == "unigram" else network).eval(), tokenizer)
+    network = (network.encoder if family == "unigram" else network).eval()
+    return Transformer(network, tokenizer, family == "unigram", network.device)
 
 
 def align(model, text, start_token=True):

@@ -138,7 +138,7 @@ def test_a_damaged_cache_is_made_again(static, private_cache):
     assert_allclose(static().vectors, expected)
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 def test_cuda_gives_the_cpus_vectors(models, corpus, tmp_path, monkeypatch):
     found = []
     for device in ("cuda", "cpu"):

@@ -4,7 +4,6 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 
 from wordgeom import WordgeomError, evaluate
 from wordgeom.cli import main
@@ -160,7 +159,7 @@ def test_purity_counts_the_word_in_the_wrong_cluster(clustering):
     assert found.loc[0, ["score", "covered", "total"]].tolist() == [0.8, 5, 6]
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 @pytest.mark.data
 @pytest.mark.parametrize("options", [{}, {"analogy": "3cosmul", "unknown": "mean"}])
 def test_cuda_gives_the_cpus_scores(options):

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from pandas.testing import assert_frame_equal
 from scipy import stats
 
 import naive
 import tiny
+from runs import assert_same_tables, run
 from wordgeom import WordgeomError, measure
 from wordgeom.models.transformer import Transformer
 from wordgeom.options import Options
@@ -32,16 +32,6 @@ def assert_equals_naive(result, sentences):
         found = result.words[result.words["layer"] == row["layer"]].set_index("word")
         assert set(found.index) == set(words)
         assert_allclose(found.loc[list(words), WORD_VALUES], list(words.values()), atol=2e-5)
-
-
-def assert_same_tables(one, other):
-    for name in ("layers", "words"):
-        assert_frame_equal(one.tables[name], other.tables[name], rtol=0, atol=2e-5)
-
-
-def run(model, corpus, **options):
-    """Past the cache, which would make any two runs equal."""
-    return Job.of(model, corpus, Options(**options)).run()
 
 
 @pytest.mark.parametrize("family", tiny.FAMILIES)
@@ -112,6 +102,7 @@ def test_order_repeats_and_batch_size_change_nothing(models, corpus, write, monk
 def test_a_word_too_frequent_to_read_at_once(models, corpus, monkeypatch):
     expected = run(models["wordpiece"], corpus)
     monkeypatch.setattr(word_rows, "_NUMBERS_AT_ONCE", 10)
+    monkeypatch.setattr(word_rows, "_LONGEST_READ", 10)
     assert_same_tables(run(models["wordpiece"], corpus), expected)
 
 
@@ -177,8 +168,3 @@ def test_check_counts_all_words_of_a_corpus_that_it_only_samples(models, corpus,
     assert report.qualifying_words == expected.qualifying_words
     assert report.scratch_bytes == expected.scratch_bytes
     assert "in a sample of 20 sentences" in str(report)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-def test_cuda_gives_the_cpus_tables(models, corpus):
-    assert_same_tables(*(run(models["bpe"], corpus, device=device) for device in ("cuda", "cpu")))

@@ -9,7 +9,7 @@ from sklearn.decomposition import PCA, TruncatedSVD
 import naive
 import wordgeom
 from wordgeom.metrics.eigen import top_eigenpair
-from wordgeom.metrics.variance import variance_of_groups
+from wordgeom.metrics.variance import variance_of_groups, variance_of_vectors
 
 
 @st.composite
@@ -102,6 +102,14 @@ def test_equal_contexts_have_no_centred_variance(n):
 def test_close_cosines_stay_distinct(cosine):
     pair = torch.tensor([[1, 0], [cosine, np.sqrt(1 - cosine**2)]], dtype=torch.float32)
     assert_allclose(wordgeom.self_similarity(pair), cosine, atol=1e-7)
+
+
+@pytest.mark.parametrize("n", [10, 250, 400])
+def test_float32_products_keep_a_small_spread_far_from_the_origin(n):
+    chance = np.random.default_rng(n)
+    vectors = (1000 * chance.normal(size=300) + chance.normal(size=(n, 300))).astype("float32")
+    found = torch.stack(variance_of_vectors(torch.from_numpy(vectors)))
+    assert_allclose(found, naive.explainable_variance(vectors.astype("float64")), atol=1e-7)
 
 
 def test_half_precision_norms_do_not_overflow():

@@ -168,7 +168,7 @@ def test_a_damaged_checkpoint_is_named_and_kept(paragraphs, private_cache):
     assert checkpoint.exists()
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.cuda
 @pytest.mark.parametrize("method", METHODS)
 def test_cuda_gives_the_cpus_training(paragraphs, method, monkeypatch, tmp_path):
     found = []

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 
 import wordgeom
 from wordgeom.errors import WordgeomError, notify
+from wordgeom.launch import launch
 from wordgeom.option_set import OptionSet, flag
 from wordgeom.options import Options
 from wordgeom.static_options import Policy, Recipe
@@ -40,7 +41,10 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: Sequence[str] | None = None) -> int:
     def run() -> None:
         arguments = vars(_parser().parse_args(argv))
-        arguments.pop("run")(**arguments)
+        command = arguments.pop("run")
+        if launch().size > 1 and command is not _measure:
+            raise WordgeomError("only measure can be shared among processes; leave out torchrun")
+        command(**arguments)
 
     return exit_status_of(run)
 
@@ -171,9 +175,13 @@ def _build(**arguments: Any) -> None:
 
 
 def _measure(**arguments: Any) -> None:
-    outcome = wordgeom.measure(**arguments)
+    leads = launch().rank == 0
     if arguments["check"]:
-        print(outcome)
+        if leads:
+            print(wordgeom.measure(**arguments))
+        return
+    outcome = wordgeom.measure(distributed=True, **arguments)
+    if not leads:
         return
     shown = outcome.layers.loc[:, :"mev_adjusted"]
     print(shown.to_string(index=False, float_format="{:.3f}".format, na_rep="undefined"))

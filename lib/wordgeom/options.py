@@ -67,6 +67,16 @@ class Options(OptionSet):
         None, "branch, tag or commit; the same as MODEL@REVISION", group="model", kind=str
     )
     device: str = option("auto", "auto, cpu, cuda, cuda:1, mps", group="model")
+    device_map: str | None = option(
+        None,
+        "spread a large model over the GPUs, then memory, then disk",
+        group="model",
+        kind=str,
+        choices=("auto", "balanced", "sequential"),
+    )
+    max_memory: str | None = option(
+        None, "for --device-map, GB of weights on each: 0=10,1=20,cpu=60", group="model", kind=str
+    )
     batch_tokens: int | None = option(
         None, "pieces in a batch; else chosen for the device", group="model", kind=int, least=1
     )
@@ -76,10 +86,22 @@ class Options(OptionSet):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.layer_numbers()
+        if self.memory_limits() and not self.device_map:
+            raise WordgeomError("--max-memory needs --device-map")
         if self.protocol == "released":
             for name in ("words", "pooling", "start_token"):
                 if getattr(self, name) != getattr(Options, name):
                     raise WordgeomError(f"the released protocol fixes {flag(name)}; leave it out")
+
+    def memory_limits(self) -> dict[int | str, int]:
+        """In bytes, by a GPU's number or a device's name."""
+        limits: dict[int | str, int] = {}
+        for part in self.max_memory.lower().split(",") if self.max_memory else []:
+            match = re.fullmatch(r"\s*(?:(cpu|mps)|(\d+))\s*=\s*(\d*\.?\d+)\s*(?:gb)?\s*", part)
+            if not match:
+                raise WordgeomError(f"--max-memory {self.max_memory!r} is not like 0=10,cpu=60")
+            limits[match[1] or int(match[2])] = int(float(match[3]) * 1e9)
+        return limits
 
     def layer_numbers(self) -> list[int] | None:
         if self.layers is None:

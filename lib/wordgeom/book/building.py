@@ -76,7 +76,7 @@ def build(
             shutil.copytree(results, draft / "recomputed")
             print(changes.to_string(index=False))
         notify("rendering the site")
-        for entry in stage.render().iterdir():
+        for entry in stage.render(results if recompute else None).iterdir():
             entry.rename(draft / entry.name)
         shutil.rmtree(work)
         (draft / _MARKER).write_text("wordgeom build replaces this whole folder.\n")

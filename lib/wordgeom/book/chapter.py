@@ -1,6 +1,7 @@
 """What a notebook starts from: its checked parameters, the book's results and the reader's."""
 
 import io
+from collections.abc import Iterable
 from contextlib import nullcontext, redirect_stderr
 from functools import cached_property
 from typing import Any
@@ -11,9 +12,11 @@ from IPython.core.getipython import get_ipython
 from wordgeom.book.model_names import SPACY, SPACY_STAND_IN, STAND_INS
 from wordgeom.book.page import files_folder, show_table, show_text
 from wordgeom.book.reader_runs import reader_results, reference_corpus
+from wordgeom.book.scoreboard import hand_in
 from wordgeom.book.settings import Parameters, injected_names, require_known
 from wordgeom.book.shelf import Shelf
 from wordgeom.book.theme import look_of, use_theme
+from wordgeom.book.verdict_tables import Entry
 from wordgeom.book.your_run import YourRun
 from wordgeom.studies.released import BERT, GPT2
 from wordgeom.studies.results import Result
@@ -27,6 +30,7 @@ class Chapter:
         self.is_full = not self.parameters.quick
         self._shelf = Shelf(name, self.parameters.quick)
         self.stored, self.job, self.source = self._shelf.stored, self._shelf.job, self._shelf.source
+        self.borrowed = self._shelf.borrowed
         use_theme()
         if self.parameters.quick:
             show_text("Quick run: small models on a little text, and no verdicts.")
@@ -57,8 +61,11 @@ class Chapter:
         references = [self.geometry(model, corpus) for model in (BERT, GPT2)] if results else []
         return YourRun(results, references, self.parameters.quick)
 
-    def show_verdicts(self, table: pd.DataFrame) -> None:
-        if self.is_full:
-            show_table(table)
-        else:
+    def show_verdicts(self, table: pd.DataFrame, entries: Iterable[Entry] | None = None) -> None:
+        """`entries` go to the scoreboard."""
+        if not self.is_full:
             show_text("A quick build gives no verdict.")
+            return
+        show_table(table)
+        if entries is not None:
+            hand_in(self._shelf.chapter, entries)

@@ -38,6 +38,10 @@ def show_text(text: str) -> None:
     display(HTML(f'<p class="generated {_PLAIN}">{html.escape(text)}</p>'))
 
 
+def show_html(markup: str, classes: str) -> None:
+    display(HTML(f'<div class="{classes} {_PLAIN}">{markup}</div>'))
+
+
 def show_source(*functions: Callable[..., Any]) -> None:
     source = "\n\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
     display(Markdown(f"```python\n{source}```"))
@@ -62,7 +66,7 @@ def show_table(table: pd.DataFrame, name: str | None = None, decimals: int = 3) 
     head = "".join(map(heading, table.columns))
     body = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in table.itertuples(index=False))
     markup = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    display(HTML(f'<div class="results {_PLAIN}">{markup}</div>'))
+    show_html(markup, "results")
     if name and (folder := files_folder()):
         write_table(table, folder / f"{name}.csv")
         _offer([f"{name}.csv"])

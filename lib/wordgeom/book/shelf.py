@@ -93,6 +93,10 @@ class Shelf:
 
         return stored(self.root / path, key_of(inputs), run, compact=True)
 
+    def borrowed(self, path: str) -> Result:
+        """Another chapter's result, for a full build: as it was just measured, or as stored."""
+        return read_result((self.root if (self.root / path).is_dir() else stored_results()) / path)
+
     def _read(self, path: str) -> Result:
         if not (self.root / path).is_dir():
             raise self._unusable(path, "missing")

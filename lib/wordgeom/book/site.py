@@ -10,8 +10,12 @@ from typing import Any
 import nbformat
 import yaml
 
-from wordgeom.book.manual_figures import manual_figures
 from wordgeom.book.publication import for_publication
+from wordgeom.book.scoreboard import collected
+from wordgeom.book.shelf import stored_results
+from wordgeom.book.status import status_tables
+from wordgeom.book.timings import timings_table
+from wordgeom.data.downloads import MANIFEST
 from wordgeom.errors import WordgeomError
 from wordgeom.paths import book_sources
 
@@ -22,8 +26,13 @@ _QUICK_NOTICE = (
 
 
 def chapters() -> list[str]:
+    """The front page comes last, because it reports the others' results."""
     contents = (book_sources() / "_toc.yml").read_text(encoding="utf-8")
-    return re.findall(r"file: notebooks/(\w+)", contents)
+    return [
+        name
+        for key in ("file", "root")
+        for name in re.findall(rf"{key}: notebooks/(\w+)", contents)
+    ]
 
 
 def notebook_of(chapter: str) -> Path:
@@ -41,10 +50,10 @@ class Stage:
         )
         self.files = folder / "extra" / "files"
         self.files.mkdir(parents=True)
+        shutil.copyfile(MANIFEST, self.files / MANIFEST.name)
         (folder / "notebooks").mkdir()
         self.contents = _load(sources / "_toc.yml")
         self.config = _load(sources / "_config.yml")
-        self.config["parse"]["myst_substitutions"] = manual_figures()
         if quick:
             self.config["html"]["announcement"] = _QUICK_NOTICE
 
@@ -58,7 +67,12 @@ class Stage:
             0, {"caption": "This build", "chapters": [{"file": f"book/{name}"}]}
         )
 
-    def render(self) -> Path:
+    def render(self, recomputed: Path | None = None) -> Path:
+        self.config["parse"]["myst_substitutions"] = {
+            "scoreboard": collected(self.files, chapters()),
+            "status": status_tables(stored_results(), *filter(None, [recomputed])),
+            "timings": timings_table(),
+        }
         for name, content in ("_toc.yml", self.contents), ("_config.yml", self.config):
             (self.folder / name).write_text(yaml.safe_dump(content), encoding="utf-8")
         # `python -m jupyter_book` does not work, and without --all a failure passes when rerun.

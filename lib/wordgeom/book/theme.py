@@ -8,7 +8,14 @@ import matplotlib
 import seaborn
 from matplotlib import font_manager
 
-from wordgeom.book.model_names import MINILM, MULTILINGUAL_BERT, SPACY, STAND_INS, UNCASED_BERT
+from wordgeom.book.model_names import (
+    MINILM,
+    MULTILINGUAL_BERT,
+    SMALL_BILM,
+    SPACY,
+    STAND_INS,
+    UNCASED_BERT,
+)
 from wordgeom.models.sources import ELMO
 from wordgeom.studies.released import BERT, GPT2
 
@@ -24,6 +31,7 @@ class Look(NamedTuple):
 # Colours from Okabe and Ito's palette and Paul Tol's, both made for colour-blind readers.
 _LOOKS = {
     ELMO: Look("ELMo", "#009E73"),
+    SMALL_BILM: Look(SMALL_BILM, "#663333", "s"),
     BERT: Look("BERT", "#0072B2"),
     GPT2: Look("GPT-2", "#D55E00"),
     "FacebookAI/roberta-base": Look("RoBERTa", "#56B4E9", "s"),

@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -12,17 +13,33 @@ from wordgeom.book.verdicts import Claim, Finding, Outcome, verdict
 from wordgeom.studies.results import Result
 
 
+class Entry(NamedTuple):
+    """A row of the scoreboard."""
+
+    claim: str
+    subject: str  # the model or formula, where a claim has several
+    quoted: str
+    ours: str
+    verdict: str
+    released: str = ""
+
+    @classmethod
+    def of(cls, claim: str, quoted: str, finding: Finding, subject: str = "") -> "Entry":
+        return cls(claim, subject, quoted, finding.evidence, str(finding.outcome))
+
+
 def finding_cell(finding: Finding) -> Markup:
     evidence = html.escape(with_minus_signs(finding.evidence))
-    return Markup(f"{_badge(str(finding.outcome))}<br><small>{evidence}</small>")
+    return Markup(f"{badge(str(finding.outcome))}<br><small>{evidence}</small>")
 
 
 def paper_verdicts(
     claims: list[Claim], author: Mapping[str, Result], ours: Mapping[tuple[str, str], Result]
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, list[Entry]]:
     """`ours` is keyed by model and protocol. A model that is not in it has no verdict of ours."""
-    rows = []
+    rows, entries = [], []
     for claim in claims:
+        statement = f"{claim.number}. {claim.statement}"
         for index, model in enumerate(claim.models):
             findings: list[Finding | None] = [claim.test(author[model])]
             if (model, "standard") in ours:
@@ -32,12 +49,24 @@ def paper_verdicts(
             else:
                 findings += [None, None]
                 decision = "author's data only"
-            statement = "" if index else f"{claim.number}. {claim.statement}"
-            rows.append(
-                [statement, look_of(model).label, *map(_evidence, findings), _badge(decision)]
-            )
+            texts, label = list(map(marked, findings)), look_of(model).label
+            rows.append(["" if index else statement, label, *map(_small, texts), badge(decision)])
+            entries.append(Entry(statement, label, texts[0], texts[2], decision, texts[1]))
     columns = ["claim", "model", "author (quoted)", "released", "standard", "verdict"]
-    return pd.DataFrame(rows, columns=columns, dtype=object)
+    return pd.DataFrame(rows, columns=columns, dtype=object), entries
+
+
+def beside_quoted(entries: list[Entry]) -> pd.DataFrame:
+    """For a paper that has no protocols."""
+    rows = [
+        [
+            f"{entry.claim} ({entry.subject})" if entry.subject else entry.claim,
+            *map(_small, (entry.quoted, entry.ours)),
+            badge(entry.verdict),
+        ]
+        for entry in entries
+    ]
+    return pd.DataFrame(rows, columns=["claim", "paper (quoted)", "measured here", "verdict"], dtype=object)
 
 
 def carried_over(claims: list[Claim], results: Mapping[str, Result]) -> pd.DataFrame:
@@ -53,13 +82,17 @@ def carried_over(claims: list[Claim], results: Mapping[str, Result]) -> pd.DataF
     return pd.DataFrame(rows, columns=["claim", *results], dtype=object)
 
 
-def _evidence(finding: Finding | None) -> Markup:
+def marked(finding: Finding | None) -> str:
     if finding is None:
-        return Markup("")
+        return ""
     mark = {Outcome.HOLDS: "✓", Outcome.FAILS: "✗"}.get(finding.outcome, "?")
-    return Markup(f"<small>{mark} {html.escape(with_minus_signs(finding.evidence))}</small>")
+    return f"{mark} {finding.evidence}"
 
 
-def _badge(text: str) -> Markup:
-    kind = {"holds": "holds", "does not hold": "fails"}.get(text, "mixed")
+def badge(text: str, kind: str | None = None) -> Markup:
+    kind = kind or {"holds": "holds", "does not hold": "fails"}.get(text, "mixed")
     return Markup(f'<span class="verdict {kind}">{html.escape(text)}</span>')
+
+
+def _small(text: str) -> Markup:
+    return Markup(f"<small>{html.escape(with_minus_signs(text))}</small>")

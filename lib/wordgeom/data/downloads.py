@@ -12,6 +12,8 @@ from wordgeom.errors import WordgeomError, first_line, notify
 from wordgeom.option_set import suggestion
 from wordgeom.paths import cache_folder, user_path
 
+MANIFEST = Path(__file__).with_name("manifest.tsv")
+
 
 class DataUnavailableError(WordgeomError):
     """Neither the mirror, the cache nor the network has the file."""
@@ -40,7 +42,7 @@ class DataSet:
 
 @cache
 def manifest() -> dict[str, PinnedFile]:
-    with Path(__file__).with_name("manifest.tsv").open(encoding="utf-8", newline="") as rows:
+    with MANIFEST.open(encoding="utf-8", newline="") as rows:
         return {
             row["path"]: PinnedFile(
                 row["path"], row["url"], row["sha256"], int(row["bytes"]), row["licence"]

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from wordgeom.metrics.eigen import top_eigenpair
+from wordgeom.metrics.eigen import top_eigenpair, top_eigenvalue
 from wordgeom.metrics.precision import as_float64
+from wordgeom.metrics.products import dot_products, scatter_and_mean
 
 # Centred variance below this share of the uncentred is float32 rounding, not context.
 _NO_SPREAD = 1e-9
@@ -25,15 +26,35 @@ def maximum_explainable_variance(vectors: Tensor) -> ExplainableVariance:
 
     `centred` and `released` are NaN where all n vectors are equal.
     """
-    rows = as_float64(vectors).movedim(0, -2)
-    n, d = rows.shape[-2:]
+    return variance_of_vectors(as_float64(vectors))
+
+
+def variance_of_vectors(vectors: Tensor) -> ExplainableVariance:
+    """The same. Float32 vectors are multiplied in float32, which moves a share by about 1e-7."""
+    n, d = len(vectors), vectors.shape[-1]
     if n <= d:
-        return variance_from_gram(rows @ rows.mT)
-    scatter, mean = rows.mT @ rows, rows.mean(dim=-2, keepdim=True)
+        return variance_from_gram(dot_products(vectors))
+    scatter, mean = scatter_and_mean(vectors)
     centred = scatter - n * mean.mT @ mean
     top, direction = top_eigenpair(scatter)
     along_top = top - n * (mean[..., 0, :] * direction).sum(dim=-1).square()
     return shares_of(scatter, top, centred, along_top)
+
+
+def variance_of_padded(vectors: Tensor, n: Tensor) -> ExplainableVariance:
+    """The same where only the first `n` vectors are real, and the rest are zero."""
+    rows, n = as_float64(vectors).movedim(0, -2), n[..., None, None]
+    real = torch.arange(rows.shape[-2], device=rows.device)[:, None] < n
+    deviations = (rows - rows.sum(dim=-2, keepdim=True) / n) * real
+    if rows.shape[-2] <= rows.shape[-1]:
+        raw, centred = rows @ rows.mT, deviations @ deviations.mT
+        top, weights = top_eigenpair(raw)
+        along_top = top * (1 - weights.sum(dim=-1).square() / n[..., 0, 0])
+    else:
+        raw, centred = rows.mT @ rows, deviations.mT @ deviations
+        top, direction = top_eigenpair(raw)
+        along_top = (deviations @ direction[..., None]).square().sum(dim=(-2, -1))
+    return shares_of(raw, top, centred, along_top)
 
 
 def first_singular_vector(vectors: Tensor) -> Tensor:
@@ -78,10 +99,9 @@ def shares_of(
 ) -> ExplainableVariance:
     energy, spread = _trace(raw), _trace(centred)
     spread = spread.where(spread > _NO_SPREAD * energy, torch.nan)
-    centred_top, _ = top_eigenpair(centred)
     return ExplainableVariance(
         mev=top / energy,
-        centred=centred_top / spread,
+        centred=top_eigenvalue(centred) / spread,
         released=along_top.clamp(min=0) / spread,
     )
 

@@ -21,6 +21,11 @@ def choose_device(name: str) -> torch.device:
     return device
 
 
+def free_memory(device: torch.device) -> int:
+    """In bytes, on an accelerator."""
+    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+
+
 def is_out_of_memory(error: Exception) -> bool:
     """Only CUDA has an exception class for it."""
     message = str(error).lower()

@@ -46,4 +46,4 @@ def find_blocks(
 
 
 def _same(given: object, state: Tensor) -> bool:
-    return isinstance(given, Tensor) and torch.equal(given, state)
+    return isinstance(given, Tensor) and torch.equal(given.to(state.device), state)

@@ -9,6 +9,7 @@ import torch
 from wordgeom.errors import WordgeomError, first_line
 from wordgeom.models.devices import choose_device, is_out_of_memory
 from wordgeom.models.interface import Model
+from wordgeom.models.placement import spreading
 from wordgeom.models.sources import Source, gated
 from wordgeom.options import Options
 
@@ -50,6 +51,7 @@ def _load_transformer(
             dtype=dtype,
             use_safetensors=None if options.allow_pickle else True,
             output_loading_info=True,
+            **spreading(options, device, source.revision),
             **where,
         )
     else:
@@ -68,7 +70,9 @@ def _load_transformer(
     tokenizer = transformers.AutoTokenizer.from_pretrained(source.location, **where)
     _require_tokenizer(source, tokenizer)
     _fuse_activations(network)
-    return Transformer(network.to(device).eval(), tokenizer, has_decoder)
+    if not (options.device_map and source.trained):
+        network.to(device)
+    return Transformer(network.eval(), tokenizer, has_decoder, device)
 
 
 def _fuse_activations(network: torch.nn.Module) -> None:
@@ -124,7 +128,7 @@ def _explain(source: Source, error: Exception) -> WordgeomError:
     if is_out_of_memory(error):
         return WordgeomError(
             f"{source.name} does not fit in the device's memory; try --dtype bfloat16 or "
-            "--device cpu"
+            "--device-map auto"
         )
     if "ignore_mismatched_sizes" in message:
         return WordgeomError(f"the weights of {source.name} do not fit its config.json")

@@ -16,9 +16,11 @@ _NO_LIMIT = 10**9  # tokenizers that do not know their limit claim 1e30
 
 
 class Transformer:
-    def __init__(self, network: Any, tokenizer: Any, has_decoder: bool = False) -> None:
-        self.network, self.tokenizer = network, tokenizer
-        self.device = next(network.parameters()).device
+    def __init__(
+        self, network: Any, tokenizer: Any, has_decoder: bool, device: torch.device
+    ) -> None:
+        """`device` takes the input and the word vectors. The weights may be spread over others."""
+        self.network, self.tokenizer, self.device = network, tokenizer, device
         self.vocabulary_size = network.get_input_embeddings().weight.shape[0]
         self._padding = tokenizer.pad_token_id or 0
         if self._padding >= self.vocabulary_size:

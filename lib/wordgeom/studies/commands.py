@@ -1,6 +1,7 @@
 """`wordgeom.measure`."""
 
 import shutil
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any, Literal, overload
 
@@ -11,6 +12,7 @@ from wordgeom.studies.job import Job
 from wordgeom.studies.preview import Preview, preview
 from wordgeom.studies.results import Result, write_result
 from wordgeom.studies.store import locked
+from wordgeom.studies.team import ALONE, joined
 
 _FILES = ("layers.csv", "words.csv", "run.json")  # run.json marks a whole result, so it goes last
 
@@ -22,6 +24,7 @@ def measure(
     out: str | Path | None = ...,
     *,
     check: Literal[False] = ...,
+    distributed: bool = ...,
     **options: Any,
 ) -> Result: ...
 @overload
@@ -31,6 +34,7 @@ def measure(
     out: str | Path | None = ...,
     *,
     check: Literal[True],
+    distributed: bool = ...,
     **options: Any,
 ) -> Preview: ...
 def measure(
@@ -39,21 +43,24 @@ def measure(
     out: str | Path | None = None,
     *,
     check: bool = False,
+    distributed: bool = False,
     **options: Any,
 ) -> Result | Preview:
     """Measure random-word similarity, SelfSim, IntraSim and MEV in each layer of a model.
 
     `options` are the flags of `wordgeom measure`, spelt with underscores. With `out`, the
     result is also written to that folder. With `check`, nothing is measured: the report
-    says how the model reads the corpus and what the run would cost.
+    says how the model reads the corpus and what the run would cost. With `distributed`,
+    the processes that torchrun started share the run: all must call this, and the first writes.
     """
-    folder = None if out is None or check else user_path(out)
-    if folder:
-        _require_room(folder)
-    job = Job.of(model, corpus, Options.of(options))
+    chosen = Options.of(options)
     if check:
-        return preview(job)
-    result = job.cached()
+        return preview(Job.of(model, corpus, chosen))
+    with joined(chosen) if distributed else nullcontext((ALONE, chosen)) as (team, chosen):
+        folder = user_path(out) if out is not None and team.leads else None
+        if folder:
+            _require_room(folder)
+        result = Job.of(model, corpus, chosen).cached(team)
     if folder:
         _export(result, folder)
     return result

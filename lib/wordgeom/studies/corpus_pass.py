@@ -1,11 +1,13 @@
 """The one pass of a model over a corpus: batches of word vectors, longest sentences first."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
@@ -28,19 +30,26 @@ def default_batch_tokens(device: torch.device) -> int:
     return 16384 if device.type == "cuda" else 2048
 
 
+def dealt(sentences: Sequence[Encoded], processes: int) -> NDArray[np.int64]:
+    """For each sentence, the process that reads it. All get nearly the same lengths."""
+    order = _in_order({sentence.ids for sentence in sentences})
+    turn = {ids: place % processes for place, ids in enumerate(order)}
+    return np.array([turn[sentence.ids] for sentence in sentences])
+
+
 def word_vectors(
     model: Model,
     sentences: Sequence[Encoded],
     layers: list[int],
     batch_tokens: int | None = None,
     label: str | None = None,
+    only: Sequence[int] | None = None,
 ) -> Iterator[Batch]:
     """Sentences with the same ids share one row of the forward pass. `label` shows progress."""
     readers: dict[Ids, list[int]] = {}
-    for index, sentence in enumerate(sentences):
-        readers.setdefault(sentence.ids, []).append(index)
-    # The longest go first, so that a run that cannot fit fails at once.
-    queue = sorted(readers, key=lambda ids: (-len(ids), ids))
+    for index in range(len(sentences)) if only is None else only:
+        readers.setdefault(sentences[index].ids, []).append(index)
+    queue = _in_order(readers)
     budget, done = batch_tokens or default_batch_tokens(model.device), 0
     with tqdm(
         total=sum(map(len, queue)),
@@ -84,6 +93,11 @@ def all_word_vectors(
     return vectors
 
 
+def _in_order(rows: Iterable[Ids]) -> list[Ids]:
+    """The longest go first, so that a run that cannot fit fails at once."""
+    return sorted(rows, key=lambda ids: (-len(ids), ids))
+
+
 def _halved(rows: list[Ids]) -> int:
     if len(rows) == 1:
         raise WordgeomError(
@@ -112,12 +126,12 @@ def _run(
                 offsets.append(len(positions))
                 positions.extend(range(base + start, base + stop))
     pieces, starts = (torch.tensor(v, device=model.device) for v in (positions, offsets))
-    # A narrower layer is padded with zeros, which changes no cosine and no singular value.
-    vectors = torch.zeros(len(offsets), len(layers), model.width, device=model.device)
+    vectors = torch.empty(len(offsets), len(layers), model.width, device=model.device)
     for column, layer in enumerate(layers):
-        flat = states[layer][:, : len(rows[0])].flatten(0, 1).float()
+        flat = states[layer][:, : len(rows[0])].flatten(0, 1).to(model.device, torch.float32)
         means = functional.embedding_bag(pieces, flat, starts, mode="mean")
-        vectors[:, column, : flat.shape[-1]] = means
+        # A narrower layer is padded with zeros, which changes no cosine and no singular value.
+        vectors[:, column, : flat.shape[-1]], vectors[:, column, flat.shape[-1] :] = means, 0
     indices = [index for ids in rows for index in readers[ids]]
     return Batch(indices, vectors, torch.linalg.vector_norm(vectors, dim=-1))
 

@@ -49,6 +49,11 @@ class CosineSums:
             self.word_totals.index_add_(0, self._index(word[some]), contexts)
             self.word_squares.index_add_(0, self._index(word[some]), squared_norm(contexts))
 
+    def totals(self) -> list[Tensor]:
+        """All that `add` changes. Those of several shares of a corpus add up to the whole's."""
+        of_words = [self.word_totals, self.word_squares]
+        return [*of_words, self.block_totals, self.block_squares, self.intra, self.norms]
+
     def self_similarity(self) -> Tensor:
         """(words, layers)"""
         n = np.bincount(self.plan.word_at[self.plan.word_at >= 0])

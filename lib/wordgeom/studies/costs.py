@@ -6,7 +6,7 @@ import psutil
 import torch
 
 from wordgeom.errors import WordgeomError
-from wordgeom.metrics.variance import maximum_explainable_variance
+from wordgeom.metrics.variance import variance_of_vectors
 from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.interface import Model
 from wordgeom.options import Options
@@ -20,7 +20,7 @@ _SECONDS_TO_PROBE = 1.5
 
 
 def memory_bytes(model: Model, layers: int, words: int, occurrences: int, options: Options) -> int:
-    weights = sum(weight.nbytes for weight in model.network.parameters())
+    weights = sum(weight.nbytes for weight in model.network.parameters() if not weight.is_meta)
     sums = 8 * words * layers * model.width
     pieces = options.batch_tokens or default_batch_tokens(model.device)
     batch = 4 * pieces * model.width * (model.depth + 3 * layers + 16)
@@ -62,5 +62,5 @@ def seconds_per_kept_vector(model: Model, layers: int) -> float:
     """Times MEV on a word of middling frequency."""
     vectors = torch.randn(200, layers, model.width, device=model.device) + 1
     started = time.perf_counter()
-    maximum_explainable_variance(vectors).mev.cpu()
+    variance_of_vectors(vectors).mev.cpu()
     return (time.perf_counter() - started) / len(vectors)

@@ -24,13 +24,13 @@ from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.interface import Model
 from wordgeom.models.loading import load_model
 from wordgeom.paths import cache_folder
+from wordgeom.studies import word_rows
 from wordgeom.studies.corpus_pass import word_vectors
 from wordgeom.studies.job import Job
 from wordgeom.studies.reading import Reading, read_corpus
 from wordgeom.studies.sampling import places_of, sentence_starts
 from wordgeom.studies.selection import Selection
 from wordgeom.studies.store import clear_abandoned_drafts, key_of, locked, replacing
-from wordgeom.studies.word_rows import WordRows, scratch_file
 
 METHODS: dict[str, Callable[[Tensor], Tensor]] = {
     "svd": first_singular_vector,
@@ -144,15 +144,13 @@ def _summarise(
 ) -> dict[str, Tensor]:
     kept = dict(sorted(enumerate(reading.contexts.values()), key=lambda item: len(item[1])))
     shape = len(reading.layers), model.width
-    size = 4 * shape[0] * shape[1] * sum(map(len, kept.values()))
     starts, label = sentence_starts(reading), f"{job.source.name} on {job.corpus.name}"
-    with scratch_file(size) as file:
-        rows = WordRows(kept, starts[-1], *shape, model.device, file)
+    with word_rows.word_rows(kept, np.zeros(starts[-1], np.int64), shape, model.device) as rows:
         sentences, budget = reading.sentences, job.options.batch_tokens
         for batch in word_vectors(model, sentences, reading.layers, budget, label):
-            rows.add(places_of(batch.sentences, starts), batch.vectors.cpu().numpy())
+            rows.add(places_of(batch.sentences, starts), batch.vectors)
         tensors = {str(summary): torch.empty(len(kept), *shape) for summary in summaries}
-        for words, layers, vectors in rows.by_word():
+        for words, layers, vectors, _ in rows.by_word():
             for summary in summaries:
                 static = METHODS[summary.method](vectors[: summary.contexts])
                 tensors[str(summary)][words, layers] = static.float().cpu()

@@ -18,6 +18,7 @@ from wordgeom.data.vector_rows import Wanted
 from wordgeom.data.vectors import Vectors
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.metrics.bootstrap import interval
+from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.devices import choose_device
 from wordgeom.option_set import suggestion
 from wordgeom.paths import user_path
@@ -87,6 +88,7 @@ def wanted_for(benchmarks: list[Benchmark], policy: Policy) -> Wanted:
     return Wanted(policy.candidates if searching else 0, lambda word: stored(word) in needed)
 
 
+@tuned_cpu()
 def score_table(
     sets: dict[str, Vectors],
     benchmarks: Sequence[Benchmark],

@@ -8,12 +8,13 @@ from torch import Tensor
 
 from wordgeom.models.cpu_tuning import tuned_cpu
 from wordgeom.models.interface import Model
-from wordgeom.studies.corpus_pass import Batch, word_vectors
+from wordgeom.studies.corpus_pass import Batch, dealt, word_vectors
 from wordgeom.studies.cosine_sums import CosineSums
 from wordgeom.studies.kept_vectors import KeptVectors
 from wordgeom.studies.reading import Reading
 from wordgeom.studies.sampling import Plan
-from wordgeom.studies.word_rows import scratch_file
+from wordgeom.studies.team import ALONE, Team
+from wordgeom.studies.word_rows import word_rows
 
 VARIANTS = ("mev", "mev_centred", "mev_released")
 HEADLINE = ["layer", "random_cosine", "self_sim", "intra_sim", "mev", "mev_baseline"]
@@ -21,15 +22,26 @@ HEADLINE = ["layer", "random_cosine", "self_sim", "intra_sim", "mev", "mev_basel
 
 @tuned_cpu()
 def measure_geometry(
-    model: Model, reading: Reading, plan: Plan, batch_tokens: int | None, label: str | None
+    model: Model,
+    reading: Reading,
+    plan: Plan,
+    batch_tokens: int | None,
+    label: str | None,
+    team: Team = ALONE,
 ) -> dict[str, pd.DataFrame]:
-    shape = len(reading.layers), model.width
+    shape, readers = (len(reading.layers), model.width), dealt(reading.sentences, team.size)
+    own = np.flatnonzero(readers == team.rank).tolist()
     sums = CosineSums(plan, *shape, model.device)
-    with scratch_file(plan.scratch_bytes) as file:
-        kept = KeptVectors(plan, *shape, model.device, file)
-        for batch in word_vectors(model, reading.sentences, reading.layers, batch_tokens, label):
+    with word_rows(
+        plan.kept, readers.repeat(np.diff(plan.starts)), shape, model.device, team
+    ) as rows:
+        kept = KeptVectors(plan, rows, model.device)
+        for batch in word_vectors(
+            model, reading.sentences, reading.layers, batch_tokens, label, own
+        ):
             sums.add(batch)
             kept.add(batch)
+        team.add_up(*sums.totals())
         shares = kept.word_shares()
     per_word = {"self_sim": sums.self_similarity(), **dict(zip(VARIANTS, shares, strict=True))}
     return {
@@ -83,7 +95,7 @@ def _layer_table(
     matched: Tensor,
 ) -> pd.DataFrame:
     columns = {"layer": np.array(layers), **_cosine_columns(sums)}
-    for name, baseline, at_own_n in zip(VARIANTS, baselines.numpy(), matched, strict=True):
+    for name, baseline, at_own_n in zip(VARIANTS, baselines.cpu().numpy(), matched, strict=True):
         mean, margin = mean_and_margin(per_word[name])
         columns |= with_interval(name, mean, margin)
         columns[f"{name}_baseline"] = baseline

@@ -21,7 +21,8 @@ from wordgeom.studies.provenance import provenance
 from wordgeom.studies.reading import Reading, read_corpus, require_enough_words
 from wordgeom.studies.results import Result
 from wordgeom.studies.sampling import Plan, make_plan
-from wordgeom.studies.store import key_of, stored
+from wordgeom.studies.store import key_of, stored, stored_under
+from wordgeom.studies.team import ALONE, Team
 
 # Raise this when a change alters what a run measures, so that no cached result is reused.
 METHOD_VERSION = 1
@@ -71,14 +72,14 @@ class Job:
             )
         return model, reading, plan
 
-    def run(self) -> Result:
+    def run(self, team: Team = ALONE) -> Result:
         started = time.perf_counter()
         model, reading, plan = self.prepare()
-        for warning in reading.warnings:
+        for warning in reading.warnings if team.leads else []:
             notify(f"{self.source.name}: {warning}")
-        label = f"{self.source.name} on {self.corpus.name}"
+        label = f"{self.source.name} on {self.corpus.name}" if team.leads else None
         try:
-            tables = measure_geometry(model, reading, plan, self.options.batch_tokens, label)
+            tables = measure_geometry(model, reading, plan, self.options.batch_tokens, label, team)
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -99,6 +100,7 @@ class Job:
             "counts": {**reading.counts, "words_with_mev": len(plan.kept)},
             "warnings": reading.warnings,
             "device": str(model.device),
+            "processes": team.size,
             "threads": torch.get_num_threads(),
             "seconds": round(time.perf_counter() - started, 1),
             "scratch_bytes": plan.scratch_bytes,
@@ -106,12 +108,22 @@ class Job:
         }
         return Result(tables, run)
 
-    def cached(self) -> Result:
-        """Run, unless the same weights have already been measured on the same sentences."""
+    def cached(self, team: Team = ALONE) -> Result:
+        """Run, unless the same weights have already been measured on the same sentences.
+
+        Only a team's leader reads and writes the cache.
+        """
         folder = cache_folder("geometry") / self.key
-        known = folder.exists()
-        result = stored(folder, self.key, self.run)
-        for warning in result.run["warnings"] if known else []:
+        if team.size == 1:
+            known, result = folder.exists(), stored(folder, self.key, self.run)
+        else:
+            found = stored_under(folder, self.key) if team.leads else None
+            keys, results = zip(*team.gathered((self.key, found)), strict=True)
+            if len(set(keys)) > 1:
+                raise WordgeomError("the processes were given different models, corpora or options")
+            known, made = results[0] is not None, results[0] or self.run(team)
+            result = stored(folder, self.key, lambda: made) if team.leads else made
+        for warning in result.run["warnings"] if known and team.leads else []:
             notify(f"{self.source.name}: {warning}")
         # The same weights and sentences may have gone by other names then.
         model = {**result.run["model"], "name": self.source.name}

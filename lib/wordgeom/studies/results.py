@@ -42,13 +42,17 @@ def read_result(folder: str | Path) -> Result:
     if not (folder / "run.json").is_file():
         raise WordgeomError(f"{folder} is not a result folder: it has no run.json")
     try:
-        run = json.loads((folder / "run.json").read_text(encoding="utf-8-sig"))
+        run = read_record(folder)
         if run["format_version"] > FORMAT_VERSION:
             raise WordgeomError(f"{folder} was written by a newer wordgeom; upgrade to open it")
         tables = {name: _read_table(folder, **entry) for name, entry in run["tables"].items()}
     except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
         raise WordgeomError(f"the result in {folder} is damaged: {first_line(error)}") from error
     return Result(tables, run)
+
+
+def read_record(folder: Path) -> Any:
+    return json.loads((folder / "run.json").read_text(encoding="utf-8-sig"))
 
 
 def write_result(result: Result, folder: Path, compact: bool = False) -> None:

@@ -60,15 +60,20 @@ def clear_abandoned_drafts(parent: Path) -> None:
             shutil.rmtree(draft, ignore_errors=True)
 
 
+def stored_under(folder: Path, key: str) -> Result | None:
+    """None if it is missing, damaged or made under another key."""
+    with suppress(WordgeomError):
+        if (found := read_result(folder)).run.get("key") == key:
+            return found
+    return None
+
+
 def stored(folder: Path, key: str, compute: Callable[[], Result], compact: bool = False) -> Result:
     """The result in `folder` if it was made under `key`; else computed and put there."""
     clear_abandoned_drafts(folder.parent)
     with locked(folder):
-        try:
-            if (found := read_result(folder)).run.get("key") == key:
-                return found
-        except WordgeomError:
-            pass  # missing or damaged, so make it again
+        if found := stored_under(folder, key):
+            return found
         result = compute()
         with replacing(folder) as draft:
             write_result(Result(result.tables, {"key": key, **result.run}), draft, compact)

@@ -1,0 +1,82 @@
+const SENSES = [
+  { colour: "#000000", shape: "M-6,0 a6,6 0 1,0 12,0 a6,6 0 1,0 -12,0" },
+  { colour: "#E69F00", shape: "M0,-8 L7,5 L-7,5 Z" },
+];
+const [WIDTH, HEIGHT] = [420, 300];
+
+const chooser = (choices) =>
+  html("select", { onchange: start }, choices.map((choice) => html("option", {}, choice)));
+const word = chooser(Object.keys(data.sentences));
+const model = chooser(Object.keys(data.paths));
+const layer = html("input", { type: "range", min: 0, oninput: move });
+const number = html("output");
+const legend = html("div", { class: "controls" });
+const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "plot" });
+const trail = svg("polyline", { class: "trail" });
+const readout = html("p", { class: "readout", "aria-live": "polite" });
+const cosines = html("p", { class: "cosines" });
+let marks, followed;
+
+root.append(
+  html(
+    "div",
+    { class: "controls" },
+    html("label", {}, "Word", word),
+    html("label", {}, "Model", model),
+    html("label", {}, "Layer", layer, number),
+  ),
+  legend,
+  plot,
+  readout,
+  cosines,
+);
+layer.max = path().points.length - 1;
+layer.value = Math.ceil(layer.max / 2);
+start();
+
+function path() {
+  return data.paths[model.value][word.value];
+}
+
+// Both axes have one scale, which fits the layer's own points.
+function placed(number) {
+  const points = path().points[number];
+  const reach = Math.max(1e-9, ...points.map(([x, y]) => Math.max(Math.abs(x) / WIDTH, Math.abs(y) / HEIGHT)));
+  return points.map(([x, y]) => [WIDTH / 2 + (0.44 * x) / reach, HEIGHT / 2 - (0.44 * y) / reach]);
+}
+
+function start() {
+  const senses = Object.entries(data.sentences[word.value]);
+  const drawn = (sense, more) => svg("path", { d: SENSES[sense].shape, fill: SENSES[sense].colour, ...more });
+  const sentences = senses.flatMap(([, texts], sense) => texts.map((text) => ({ text, sense })));
+  marks = sentences.map(({ text, sense }, index) =>
+    drawn(sense, { class: "mark", "aria-label": text, ...pointedAt(() => follow(index, text)) }),
+  );
+  const key = (sense) => svg("svg", { viewBox: "-9 -9 18 18", class: "key" }, drawn(sense));
+  legend.replaceChildren(...senses.map(([name], sense) => html("span", {}, key(sense), name)));
+  plot.replaceChildren(trail, ...marks);
+  plot.setAttribute("aria-label", `${word.value} in ${marks.length} sentences`);
+  followed = undefined;
+  readout.textContent = "Point at a mark to read its sentence.";
+  move();
+}
+
+function follow(index, text) {
+  followed = index;
+  const parts = text.split(new RegExp(`\\b(${word.value})\\b`));
+  readout.replaceChildren(...parts.map((part, place) => (place % 2 ? html("strong", {}, part) : part)));
+  move();
+}
+
+function move() {
+  const now = Number(layer.value);
+  number.value = now;
+  placed(now).forEach(([x, y], index) => {
+    marks[index].style.transform = `translate(${x}px, ${y}px)`;
+    marks[index].classList.toggle("followed", index === followed);
+  });
+  const earlier = followed === undefined ? [] : [...Array(now + 1).keys()];
+  trail.setAttribute("points", earlier.map((number) => placed(number)[followed]).join(" "));
+  const [same, other] = path().cosines[now].map((value) => decimal(value, 3));
+  cosines.textContent = `Mean cosine in layer ${now}: ${same} within a sense, ${other} between senses.`;
+}

@@ -1,0 +1,16 @@
+"""Geometry runs, and comparing two of them."""
+
+from pandas.testing import assert_frame_equal
+
+from wordgeom.options import Options
+from wordgeom.studies.job import Job
+
+
+def assert_same_tables(one, other, atol=2e-5):
+    for name in ("layers", "words"):
+        assert_frame_equal(one.tables[name], other.tables[name], rtol=0, atol=atol)
+
+
+def run(model, corpus, **options):
+    """Past the cache, which would make any two runs equal."""
+    return Job.of(model, corpus, Options(**options)).run()
