@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: book test test-models lint results lab install
+.PHONY: book test test-site test-models lint results lab install
 
 book: install
 	$(BIN)/wordgeom build
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-site: install
+	$(BIN)/pytest --numprocesses 2 -m browser tests/test_site.py
 
 test-models: install
 	$(BIN)/pytest -m hub_models

@@ -1,6 +1,10 @@
 format: jb-book
-root: book/index
+root: notebooks/overview
 parts:
+  - caption: What replicates
+    chapters:
+      - file: book/scoreboard
+      - file: book/differences
   - caption: Counting and predicting
     chapters:
       - file: notebooks/count_vectors
@@ -21,8 +25,10 @@ parts:
   - caption: Beyond the papers
     chapters:
       - file: notebooks/what_moves_the_figures
+      - file: notebooks/small_bilm
       - file: notebooks/newer_models
       - file: notebooks/better_static_vectors
+      - file: notebooks/word_explorer
   - caption: Manual
     chapters:
       - file: book/manual/your_model
@@ -36,4 +42,8 @@ parts:
       - file: book/manual/performance
       - file: book/manual/limits
       - file: book/manual/contributing
+  - caption: Reference
+    chapters:
+      - file: book/glossary
+      - file: book/status
       - file: book/references

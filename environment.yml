@@ -6,6 +6,7 @@ channels:
   - nodefaults
 dependencies:
   - python=3.11
+  - accelerate>=1.10
   - filelock>=3.15
   - gensim>=4.4
   - h5py>=3.11

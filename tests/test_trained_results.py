@@ -5,7 +5,8 @@ from numpy.testing import assert_allclose
 
 from wordgeom import read_result
 from wordgeom.book.shelf import stored_results
-from wordgeom.book.trained_models import JOINING, MODELS, first_losses
+from wordgeom.book.trained_models import JOINING, MODELS, bilm_first_losses, first_losses
+from wordgeom.studies.small_bilm import Shape
 from wordgeom.training_options import DEFAULTS, LANGUAGE_MODELS, Training
 
 
@@ -54,3 +55,13 @@ def test_the_first_steps_of_training_give_the_stored_losses(name):
     options = Training(**found.run["inputs"]["models"][name], device="cpu")
     losses = first_losses(MODELS[name].method, options)
     assert_allclose(losses, found.tables["first_losses"], rtol=1e-4)
+
+
+@pytest.mark.data
+def test_the_small_bilm_read_all_the_text_both_ways_and_starts_as_stored():
+    found = stored("small_bilm/training")
+    end, text = found.tables["curve"].iloc[-1], stored("counts/wikipedia").tables["text"].iloc[0]
+    assert end["tokens"] == pytest.approx(2 * text["tokens"], abs=256)
+    assert end["seconds"] < 2.5 * 3600
+    losses = bilm_first_losses(Shape(**found.run["inputs"]["shape"]))
+    assert_allclose(losses, found.tables["first_losses"], rtol=1e-3)

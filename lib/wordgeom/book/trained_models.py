@@ -17,11 +17,13 @@ from wordgeom.data.paragraphs import wikipedia_paragraphs
 from wordgeom.data.training_text import TrainingText
 from wordgeom.data.vectors import Vectors
 from wordgeom.models.language_models import LanguageModel
+from wordgeom.models.trainer import Trainer
 from wordgeom.static_options import Policy
 from wordgeom.studies.evaluation import load_benchmarks, score_table
 from wordgeom.studies.joining import joined
 from wordgeom.studies.linguistic_regularities import msr_answers, semeval_scores
 from wordgeom.studies.results import Result
+from wordgeom.studies.small_bilm import Shape, bilm_trainer
 from wordgeom.studies.training import (
     TRAINING_VERSION,
     Trained,
@@ -74,7 +76,15 @@ def named(*families: str) -> list[str]:
 def first_losses(method: str, options: Training) -> pd.DataFrame:
     """On one file of Wikipedia. A test repeats these, to show that a result is not stale."""
     text = training_text(wikipedia_paragraphs(parts=1), options)
-    trainer = new_trainer(method, text, options)
+    return _losses(new_trainer(method, text, options))
+
+
+def bilm_first_losses(shape: Shape) -> pd.DataFrame:
+    text = training_text(wikipedia_paragraphs(parts=1), Training())
+    return _losses(bilm_trainer(text, shape, "cpu"))
+
+
+def _losses(trainer: Trainer) -> pd.DataFrame:
     losses = [float(trainer.update()) for _ in range(FIRST_STEPS)]
     return pd.DataFrame({"step": range(1, FIRST_STEPS + 1), "loss": losses})
 

@@ -66,7 +66,9 @@ def beside_quoted(entries: list[Entry]) -> pd.DataFrame:
         ]
         for entry in entries
     ]
-    return pd.DataFrame(rows, columns=["claim", "paper (quoted)", "measured here", "verdict"], dtype=object)
+    return pd.DataFrame(
+        rows, columns=["claim", "paper (quoted)", "measured here", "verdict"], dtype=object
+    )
 
 
 def carried_over(claims: list[Claim], results: Mapping[str, Result]) -> pd.DataFrame:

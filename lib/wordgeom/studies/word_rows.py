@@ -122,4 +122,4 @@ def _arranged(rows: Tensor, holder: Indices, counts: Indices) -> Tensor:
         (slots,) = np.nonzero((np.arange(most) < counts[:, None]).ravel())
         target = torch.as_tensor(slots[np.argsort(holder, kind="stable")], device=rows.device)
         rows = rows.new_zeros(len(counts) * most, *rows.shape[1:]).index_copy_(0, target, rows)
-    return rows.unflatten(0, (len(counts), most)).transpose(0, 1)
+    return torch.unflatten(rows, 0, (len(counts), most)).transpose(0, 1)

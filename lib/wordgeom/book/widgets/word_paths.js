@@ -63,7 +63,7 @@ function start() {
 
 function follow(index, text) {
   followed = index;
-  const parts = text.split(new RegExp(`\\b(${word.value})\\b`));
+  const parts = text.split(new RegExp(`\\b(${word.value})\\b`, "i"));
   readout.replaceChildren(...parts.map((part, place) => (place % 2 ? html("strong", {}, part) : part)));
   move();
 }
