@@ -19,6 +19,7 @@ from wordgeom.studies.geometry import measure_geometry
 from wordgeom.studies.job import Job
 
 aten = torch.ops.aten
+READS_OF_ONE_NUMBER = {aten._local_scalar_dense.default, aten.item.default, aten.is_nonzero.default}
 FIGURES = ["random_cosine", "self_sim", "intra_sim", "mev"]
 
 
@@ -35,7 +36,7 @@ class StandInGpu(TorchDispatchMode):
         if any(tensor.is_meta for tensor in tensors):
             strays = [t for t in tensors if not t.is_meta and t.dim() and t.is_floating_point()]
             assert not strays, f"{function} mixes devices"
-            if function is aten._local_scalar_dense.default:
+            if function in READS_OF_ONE_NUMBER:
                 self.waits += 1
                 return False
             if function is aten._to_copy.default and kwargs.get("device") == torch.device("cpu"):

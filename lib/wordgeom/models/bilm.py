@@ -37,18 +37,24 @@ class CharacterEncoder(nn.Module):
         # A CPU compiles a kernel for each shape, so the rows are rounded up. And it is far
         # quicker on an image of height 1 with its channels last than on a sequence.
         padded = functional.pad(characters, (0, 0, 0, -len(characters) % 64))
-        image = self.embedding(padded).mT[:, :, None]
-        conv: Any
-        maxima = []
-        for conv in self.convolutions:
-            found = functional.conv2d(image, conv.weight[:, :, None], conv.bias)
-            maxima.append(functional.adaptive_max_pool2d(found, 1).flatten(1))
+        image = self.embedding(padded).detach().mT[:, :, None]
+        maxima = [self._strongest(conv, padded, image) for conv in self.convolutions]
         x = self.activation(torch.cat(maxima, dim=1))
         for carry, transform in zip(self.carries, self.transforms, strict=True):
             gate = carry(x).sigmoid()
             x = gate * transform(x).relu() + (1 - gate) * x
         projected: Tensor = self.projection(x)
         return projected[: len(characters)]
+
+    def _strongest(self, conv: Any, characters: Tensor, image: Tensor) -> Tensor:
+        """Each filter's best match. It is scored again alone, so that gradients skip the rest."""
+        found = functional.conv2d(image, conv.weight.detach()[:, :, None])
+        _, place = functional.adaptive_max_pool2d(found, 1, return_indices=True)
+        windows = characters.unfold(1, conv.weight.shape[2], 1)
+        best = windows.gather(1, place.flatten(2).expand(-1, -1, windows.shape[2]))
+        scores = torch.einsum("ce,fes->cfs", self.embedding.weight, conv.weight)
+        strongest: Tensor = scores.gather(0, best).sum(dim=2) + conv.bias
+        return strongest
 
 
 class ClippedLstm(nn.Module):
@@ -57,7 +63,8 @@ class ClippedLstm(nn.Module):
     def __init__(self, options: dict[str, Any]) -> None:
         super().__init__()
         self.width, self.cells = options["projection_dim"], options["dim"]
-        self.cell_clip, self.output_clip = options["cell_clip"], options["proj_clip"]
+        self.cell_clip = options["cell_clip"] or torch.inf
+        self.output_clip = options["proj_clip"] or torch.inf
         self.from_input = nn.Linear(self.width, 4 * self.cells)
         self.from_state = nn.Linear(self.width, 4 * self.cells, bias=False)
         self.projection = nn.Linear(self.cells, self.width, bias=False)

@@ -35,23 +35,16 @@ class TwoWayModel(LanguageModel):
         return functional.embedding(place, self.network.characters(self.spellings[distinct]))
 
     def first_state(self, streams: int) -> Tensor:
-        """For each LSTM and each of its streams, the output and then the cell."""
-        width = self.outputs.shape[1] + self.cells
-        return self.outputs.new_zeros(len(self.network.lstms), streams // 2, width)
+        """For each LSTM and each of its streams, the unprojected output and then the cell."""
+        return self.outputs.new_zeros(len(self.network.lstms), streams // 2, 2 * self.cells)
 
     def forward(self, vectors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
         tops, states = list(vectors.chunk(2, dim=1)), []
-        lstm: Any
         for index, lstm in enumerate(self.network.lstms):
             way, layer = divmod(index, self.network.depth)
-            output, cell = state[index].split([lstm.width, lstm.cells], dim=1)
-            outputs = []
-            for driven in lstm.from_input(tops[way]):
-                output, cell = lstm.step(driven, output, cell)
-                outputs.append(output)
-            top = torch.stack(outputs)
+            top, last = _fused(lstm, tops[way], state[index])
             tops[way] = top + tops[way] if layer and self.network.skip else top
-            states.append(torch.cat([output, cell], dim=1))
+            states.append(last)
         return torch.cat(tops, dim=1), torch.stack(states)
 
     @torch.no_grad()
@@ -62,3 +55,32 @@ class TwoWayModel(LanguageModel):
         table[list(string.ascii_uppercase.encode())] = table[list(string.ascii_lowercase.encode())]
         table[END_SENTENCE] = table[BEGIN_SENTENCE]
         return network
+
+
+def _fused(lstm: Any, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
+    """Without clipping, the projection folds into the weights of torch's own, quicker LSTM."""
+
+    def reordered(rows: Tensor, added_to_forget: int = 0) -> Tensor:
+        admit, candidate, forget, emit = rows.chunk(4)
+        return torch.cat([admit, forget + added_to_forget, candidate, emit])
+
+    recurrent = lstm.from_state.weight @ lstm.projection.weight
+    bias = reordered(lstm.from_input.bias, 1)
+    weights = [
+        reordered(lstm.from_input.weight),
+        reordered(recurrent),
+        bias,
+        torch.zeros_like(bias),
+    ]
+    outputs, *last = torch.lstm(
+        x.contiguous(),
+        [part.contiguous() for part in state[None].chunk(2, dim=2)],
+        weights,
+        has_biases=True,
+        num_layers=1,
+        dropout=0.0,
+        train=torch.is_grad_enabled(),
+        bidirectional=False,
+        batch_first=False,
+    )
+    return lstm.projection(outputs), torch.cat(last, dim=2)[0]

@@ -33,8 +33,8 @@ class Shape(NamedTuple):
                 "dim": self.cells,
                 "n_layers": 2,
                 "use_skip_connections": True,
-                "cell_clip": 3,
-                "proj_clip": 3,
+                "cell_clip": None,
+                "proj_clip": None,
             },
             "char_cnn": {
                 "embedding": {"dim": 16},
