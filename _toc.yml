@@ -39,6 +39,7 @@ parts:
       - file: book/manual/commands
       - file: book/manual/python_api
       - file: book/manual/data
+      - file: book/manual/scaling
       - file: book/manual/performance
       - file: book/manual/limits
       - file: book/manual/contributing

@@ -57,7 +57,8 @@ def on_the_stand_in(folder, corpus):
 
 def test_vectors_stay_on_the_device_and_no_word_or_sentence_waits(models, write, monkeypatch):
     monkeypatch.setattr(scratch, "free_memory", lambda device: 10**12)
-    monkeypatch.setattr(sampling, "BASELINE_WORDS", 10)
+    # The matched baseline waits once for each number of contexts below this, however many words.
+    monkeypatch.setattr(sampling, "BASELINE_WORDS", 5)
 
     def lines(words):
         """Each word has a number of contexts of its own."""
