@@ -56,11 +56,11 @@ def _summary(board: pd.DataFrame) -> str:
 def _claims(board: pd.DataFrame) -> str:
     rows = []
     for row in board.itertuples():
-        subject = f"**{_text(row.subject)}**: " if row.subject else ""
+        subject = f" (**{_text(row.subject)}**)" if row.subject else ""
         claim = f"[{_text(row.claim)}](../notebooks/{row.chapter}.ipynb#verdict)"
         released = f"<br><small>released: {_text(row.released)}</small>" if row.released else ""
         rows.append(
-            [subject + claim, _text(row.quoted), _text(row.ours) + released, badge(row.verdict)]
+            [claim + subject, _text(row.quoted), _text(row.ours) + released, badge(row.verdict)]
         )
     return markdown_table(["Claim", "Paper (quoted)", "Ours", "Verdict"], rows)
 
