@@ -10,6 +10,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from wordgeom import WordgeomError, build, read_result
 from wordgeom.book import shelf, site
 from wordgeom.book.differences import differences
+from wordgeom.book.settings import MEASURE_INTO
 from wordgeom.paths import book_sources
 from wordgeom.studies.results import Result
 from wordgeom.studies.store import stored
@@ -88,6 +89,15 @@ def test_quick_says_so_on_every_page_and_a_failure_keeps_the_site(book, tmp_path
 def test_a_missing_result_names_the_command_that_makes_it():
     with pytest.raises(WordgeomError, match="make results CHAPTER=toy"):
         shelf.Shelf("toy", quick=False).geometry("some/model", "sts", "standard")
+
+
+@pytest.mark.parametrize(("quick", "expected"), [(False, 0.25), (True, 0.5)])
+def test_a_borrowed_result_is_never_a_quick_one(tmp_path, monkeypatch, quick, expected):
+    store(tmp_path / "new/a", layer=[0], mev=[0.25])
+    store(tmp_path / "old/a", layer=[0], mev=[0.5])
+    monkeypatch.setenv(MEASURE_INTO, str(tmp_path / "new"))
+    monkeypatch.setattr(shelf, "stored_results", lambda: tmp_path / "old")
+    assert shelf.Shelf("toy", quick).borrowed("a").layers["mev"][0] == expected
 
 
 def test_differences_in_rows_and_undefined_values_are_reported(tmp_path):

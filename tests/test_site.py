@@ -67,6 +67,13 @@ def test_a_page_is_typeset_and_fits_a_phone(page, path):
     assert page.evaluate(OVERFLOWING) == []
 
 
+def test_a_wide_equation_would_be_noticed(page):
+    page.set_viewport_size(PHONE)
+    open_page(page, "notebooks/self_similarity.html")
+    page.locator("article div.math mjx-math").first.evaluate("(n) => (n.style.width = '500px')")
+    assert page.evaluate(OVERFLOWING)
+
+
 @pytest.mark.parametrize("path", PAGES)
 def test_every_link_within_the_site_leads_somewhere(path):
     links = [urlsplit(anchor["href"]) for anchor in parsed(SITE / path).select("a[href]")]

@@ -94,8 +94,9 @@ class Shelf:
         return stored(self.root / path, key_of(inputs), run, compact=True)
 
     def borrowed(self, path: str) -> Result:
-        """Another chapter's result, for a full build: as it was just measured, or as stored."""
-        return read_result((self.root if (self.root / path).is_dir() else stored_results()) / path)
+        """Another chapter's full result: as it was just measured again, or as stored."""
+        measured_again = not self.quick and (self.root / path).is_dir()
+        return read_result((self.root if measured_again else stored_results()) / path)
 
     def _read(self, path: str) -> Result:
         if not (self.root / path).is_dir():

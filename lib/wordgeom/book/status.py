@@ -1,6 +1,7 @@
 """The tables of the status page: what the book's results were made from, and what they cost."""
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import groupby
 from pathlib import Path
@@ -26,10 +27,7 @@ def status_tables(*roots: Path) -> dict[str, str]:
         "models": markdown_table(["Model", "Revision"], [[m, _code(r)] for m, r in models]),
         "data": _data(),
         "versions": _versions(runs),
-        "costs": markdown_table(
-            ["Result", "Minutes", "Training, CPU minutes", "Processor", "Date"],
-            [_cost(name, run, folders[name]) for name, run in runs.items()],
-        ),
+        "costs": _costs(runs, folders),
     }
 
 
@@ -56,6 +54,16 @@ def _versions(runs: Mapping[str, dict[str, Any]]) -> str:
     return markdown_table(["Package", "Versions"], rows)
 
 
+def _costs(runs: Mapping[str, dict[str, Any]], folders: Mapping[str, Path]) -> str:
+    rows = defaultdict(list)
+    for name, run in runs.items():
+        rows[run.get("processor", "an unknown processor")].append(_cost(name, run, folders[name]))
+    return "\n\n".join(
+        markdown_table([f"Measured on {processor}", "Minutes", "Training, CPU minutes"], measured)
+        for processor, measured in rows.items()
+    )
+
+
 def _cost(name: str, run: dict[str, Any], folder: Path) -> list[str]:
     curve = run["tables"].get("curve")
     training = pd.read_csv(folder / curve["file"])["cpu_seconds"].iloc[-1] if curve else None
@@ -63,8 +71,6 @@ def _cost(name: str, run: dict[str, Any], folder: Path) -> list[str]:
         name.replace("/", " / "),
         f"{run.get('seconds', 0) / 60:.1f}",
         "" if training is None else f"{training / 60:.1f}",
-        run.get("processor", ""),
-        run.get("date", "").replace("-", "\N{NON-BREAKING HYPHEN}"),
     ]
 
 
