@@ -1,5 +1,6 @@
 import gzip
 import random
+import re
 
 import numpy as np
 import pandas as pd
@@ -157,6 +158,9 @@ def read(path, **options):
         lambda text: (text.replace("\n", "\r\n") + "\r\n\r\n").encode("utf-16"),
         lambda text: gzip.compress(text.encode("utf-8-sig")),
         lambda text: text.replace('" Go "', '""" Go """').replace("007", "007\t").encode(),
+        lambda text: re.sub(
+            r"[^\t\n]+", lambda field: '"' + field[0].replace('"', '""') + '"', text
+        ).encode(),
     ],
 )
 def test_sentevals_files_are_read_however_they_were_saved(write, saved):

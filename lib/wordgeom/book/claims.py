@@ -143,7 +143,7 @@ def peak_at_the_input(result: Result) -> Finding:
     return Finding(exceeds(curve.iloc[0], curve.iloc[1:]), evidence)
 
 
-@claim("7b", "Adjusted IntraSim is under 0.2 above the input", GPT2)
+@claim("7b", "Adjusted IntraSim is under 0.2 in every layer after the input", GPT2)
 def weak_sentences(result: Result) -> Finding:
     return everywhere(interval(result, "intra_sim_adjusted").loc[1:], below=0.2)
 

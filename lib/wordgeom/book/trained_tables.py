@@ -7,7 +7,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from wordgeom.book.verdicts import Finding, judge, rank_trend
+from wordgeom.book.verdicts import TREND, Finding, judge, rank_correlation
 from wordgeom.data.vectors import Vectors
 from wordgeom.metrics.bootstrap import interval, resampled_means
 
@@ -35,8 +35,9 @@ def grows_with_size(models: Sequence[pd.DataFrame], column: str) -> Finding:
     """The rank correlation of the mean with size, in each resample of the items that all share."""
     means = [items[column].mean() for items in models]
     draws = torch.stack([_draws(items, column) for items in models], dim=1).numpy()
-    outcome, evidence = rank_trend(np.array(means), draws)
-    return Finding(outcome, f"{evidence} over {len(models)} sizes")
+    rho, low, high = rank_correlation(np.array(means), draws)
+    evidence = f"ρ = {rho:+.2f} ({low:+.2f} to {high:+.2f}) over {len(models)} sizes"
+    return Finding(judge(low, high, above=TREND), evidence)
 
 
 def accuracies(answers: pd.DataFrame, column: str = "right", among: str = "") -> pd.DataFrame:

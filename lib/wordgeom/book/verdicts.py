@@ -81,17 +81,18 @@ def trend(curve: pd.DataFrame, sign: int) -> Finding:
         return Finding(Outcome.UNTESTABLE, "needs three layers that differ")
     value, spread = curve["value"].to_numpy(), (curve["high"] - curve["low"]).to_numpy() / 3.92
     redrawn = np.random.default_rng(0).normal(value, spread, size=(2000, len(curve)))
-    return rank_trend(value, redrawn, sign)
+    rho, low, high = rank_correlation(value, redrawn)
+    return Finding(judge(*sorted((sign * low, sign * high)), above=TREND), f"ρ = {rho:+.2f}")
 
 
-def rank_trend(values: np.ndarray, redrawn: np.ndarray, sign: int = 1) -> Finding:
-    """Each row of `redrawn` is the same values, as chance might have had them."""
+def rank_correlation(values: np.ndarray, redrawn: np.ndarray) -> tuple[float, float, float]:
+    """With order, and its interval. A row of `redrawn` is the values as chance might have them."""
     ranks = stats.rankdata(np.vstack([values, redrawn]), axis=1)
     with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
         rho = stats.pearsonr(ranks, np.arange(len(values))[None], axis=1).statistic
-    rho = sign * np.nan_to_num(rho).round(9)  # equal values are no trend
+    rho = np.nan_to_num(rho).round(9)  # equal values are no trend
     low, high = np.percentile(rho[1:], [2.5, 97.5])
-    return Finding(judge(low, high, above=TREND), f"ρ = {sign * rho[0]:+.2f}")
+    return rho[0], low, high
 
 
 def exceeds(one: pd.Series, others: pd.DataFrame) -> Outcome:

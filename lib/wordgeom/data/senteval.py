@@ -23,7 +23,7 @@ FILES = {
     "CoordInv": "coordination_inversion.txt",
 }
 _SPLITS = ("tr", "va", "te")
-# A spreadsheet wraps a sentence that holds a quotation mark, and doubles that mark.
+# A spreadsheet wraps every field or those that hold a quotation mark, and doubles that mark.
 _WRAPPED = re.compile(r'"(?! )((?:[^"]|"")*)"')
 
 
@@ -44,11 +44,16 @@ def senteval_files(folder: str | Path) -> dict[str, Path]:
     raise WordgeomError(f"{root} holds none of SentEval's files, such as {FILES['BShift']}")
 
 
+def _unwrapped(field: str) -> str:
+    wrapped = _WRAPPED.fullmatch(field)
+    return wrapped[1].replace('""', '"') if wrapped else field
+
+
 def read_senteval(name: str, path: Path, options: Options) -> Task:
     """`max_sentences` takes the same seeded share of each class in each split."""
     splits: dict[str, list[Example]] = {split: [] for split in _SPLITS}
     for number, line in enumerate(read_text(path, options.encoding, True).split("\n"), 1):
-        fields = line.strip().split("\t")
+        fields = [_unwrapped(field) for field in line.strip().split("\t")]
         if fields == [""]:
             continue
         split = fields[0].strip().lower()
@@ -56,8 +61,7 @@ def read_senteval(name: str, path: Path, options: Options) -> Task:
             raise WordgeomError(
                 f"line {number} of {path} is not tr, va or te, a label and a sentence, between tabs"
             )
-        wrapped = _WRAPPED.fullmatch(fields[-1])
-        text = normalise(wrapped[1].replace('""', '"') if wrapped else fields[-1])
+        text = normalise(fields[-1])
         splits[split].append(Example(text, fields[1].strip(), document=text))
     if missing := [split for split, examples in splits.items() if not examples]:
         raise WordgeomError(f"{path} has no line that starts with {missing[0]}; is it cut short?")

@@ -44,7 +44,7 @@ def self_similarity(vectors: Tensor) -> Tensor:
 
 
 def intra_sentence_similarity(vectors: Tensor) -> Tensor:
-    """The mean cosine between a sentence's n words and their mean: (n, ..., d) to (...)."""
+    """The mean cosine between a sentence's k words and their mean: (k, ..., d) to (...)."""
     vectors = as_float64(vectors)
     return cosine_to_centre(unit(vectors).mean(dim=0), centre=vectors.mean(dim=0))
 
