@@ -82,7 +82,8 @@ def trend(curve: pd.DataFrame, sign: int) -> Finding:
     value, spread = curve["value"].to_numpy(), (curve["high"] - curve["low"]).to_numpy() / 3.92
     redrawn = np.random.default_rng(0).normal(value, spread, size=(2000, len(curve)))
     rho, low, high = rank_correlation(value, redrawn)
-    return Finding(judge(*sorted((sign * low, sign * high)), above=TREND), f"ρ = {rho:+.2f}")
+    outcome = judge(low, high, above=TREND) if sign > 0 else judge(low, high, below=-TREND)
+    return Finding(outcome, f"ρ = {rho:+.2f}")
 
 
 def rank_correlation(values: np.ndarray, redrawn: np.ndarray) -> tuple[float, float, float]:
