@@ -1,6 +1,7 @@
 """The benchmarks' table, which the manual's performance page substitutes."""
 
 import math
+import re
 
 from wordgeom.book.markdown import markdown_table
 from wordgeom.book.shelf import stored_results
@@ -29,7 +30,7 @@ def _cells(
     target = _ratio(limit) if baseline else _amount(limit, unit)
     outcome = badge("met", "holds") if value <= limit else badge("missed", "fails")
     return [
-        work.replace("--", "\\-\\-"),
+        re.sub(r"^wordgeom .*|^make \w+", r"`\g<0>`", work),
         _amount(measured, unit),
         f"{baseline}: {_amount(baseline_seconds, unit)}" if baseline else "",
         _ratio(value) if baseline else "",
