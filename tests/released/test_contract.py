@@ -1,0 +1,127 @@
+"""What the release offered still works, and what it wrote still opens.
+
+The files beside this one were written by the released code. They are never written again.
+"""
+
+import argparse
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import yaml
+from gensim.models import KeyedVectors
+from numpy.testing import assert_allclose
+
+import wordgeom
+from wordgeom import cli
+from wordgeom.options import Options
+from wordgeom.paths import book_sources
+from wordgeom.static_options import Policy, Recipe
+from wordgeom.training_options import Training
+
+HERE = Path(__file__).parent
+RELEASED = json.loads((HERE / "contract.json").read_text())
+CORPUS = HERE / "corpus.txt"
+
+
+@pytest.mark.parametrize("name", RELEASED["functions"])
+def test_a_function_takes_every_call_that_it_took(name):
+    assert name in wordgeom.__all__
+    now = inspect.signature(getattr(wordgeom, name)).parameters
+    for place, (argument, kind, default) in enumerate(RELEASED["functions"][name]):
+        assert now[argument].kind.name == kind
+        assert kind != "POSITIONAL_OR_KEYWORD" or list(now)[place] == argument
+        assert default is None or repr(now[argument].default) == default
+    added = now.keys() - {argument for argument, *_ in RELEASED["functions"][name]}
+    assert [a for a in added if now[a].default is inspect.Parameter.empty] == []
+
+
+@pytest.mark.parametrize("command", RELEASED["flags"])
+def test_a_command_keeps_its_flags(command):
+    commands = next(a for a in cli._parser()._actions if isinstance(a, argparse._SubParsersAction))
+    now = {(a.option_strings or [a.metavar])[-1]: a for a in commands.choices[command]._actions}
+    for flag, was in RELEASED["flags"][command].items():
+        action = now[flag]
+        default = None if action.default == argparse.SUPPRESS else action.default
+        assert (type(action).__name__, action.nargs) == (was["action"], was["nargs"]), flag
+        assert default == was["default"], flag
+        assert set(was["choices"]) <= set(action.choices or []), flag
+    assert {flag for flag, action in now.items() if action.required} <= {
+        *RELEASED["flags"][command]
+    }
+
+
+@pytest.mark.parametrize("options", [Options, Recipe, Policy, Training])
+def test_options_keep_their_defaults(options):
+    assert RELEASED["options"][options.__name__].items() <= vars(options()).items()
+
+
+@pytest.mark.parametrize("chapter", RELEASED["notebooks"])
+def test_a_notebook_keeps_its_parameters(chapter):
+    cells, now = nbformat.read(book_sources() / f"notebooks/{chapter}.ipynb", 4).cells, {}
+    exec(next(c.source for c in cells if "parameters" in c.metadata.get("tags", [])), {}, now)
+    assert RELEASED["notebooks"][chapter].items() <= now.items()
+
+
+def test_every_page_keeps_its_address():
+    contents = yaml.safe_load((book_sources() / "_toc.yml").read_text())
+    pages = [page["file"] for part in contents["parts"] for page in part["chapters"]]
+    assert set(RELEASED["pages"]) <= {contents["root"], *pages}
+
+
+def test_names_of_data_are_still_known():
+    assert set(RELEASED["data_sets"]) <= {found.name for found in wordgeom.fetch()}
+    for name in RELEASED["benchmarks"]:
+        with pytest.raises(wordgeom.WordgeomError, match=f"did you mean '{name}'"):
+            wordgeom.evaluate(HERE / "trained.txt", f"{name}_")
+    with pytest.raises(wordgeom.WordgeomError) as caught:
+        wordgeom.measure("any", "nowhere.txt")
+    assert [name for name in RELEASED["corpora"] if name not in str(caught.value)] == []
+
+
+def test_a_released_result_opens_whole(tmp_path):
+    result = wordgeom.read_result(HERE / "result")
+    assert list(result.layers) == RELEASED["columns"]["layers"]
+    assert_allclose(result.layers, pd.read_csv(HERE / "result/layers.csv"))
+    assert len(result.words) == len((HERE / "result/words.csv").read_text().splitlines()) - 1
+    assert {"null", "007", "물"} <= set(result.words["word"])
+
+
+def test_measure_gives_the_released_columns_and_numbers_over_a_released_folder(models, tmp_path):
+    out = shutil.copytree(HERE / "result", tmp_path / "out")
+    was, now = wordgeom.read_result(out), wordgeom.measure(models["bpe"], CORPUS, out)
+    for name, table in was.tables.items():
+        pd.testing.assert_frame_equal(now.tables[name].iloc[:, : table.shape[1]], table, atol=2e-5)
+    assert set(RELEASED["run"]) <= now.run.keys() & wordgeom.read_result(out).run.keys()
+    report = wordgeom.measure(models["bpe"], CORPUS, check=True)
+    assert set(RELEASED["preview"]) <= vars(report).keys()
+
+
+def test_a_released_checkpoint_resumes_to_the_released_vectors(private_cache, tmp_path, capsys):
+    shutil.copytree(HERE / "checkpoints", private_cache / "checkpoints")
+    out = wordgeom.train("rnnlm", CORPUS, out=tmp_path / "v.txt", dim=4, epochs=4, device="cpu")
+    assert "resuming at step 100 of 200" in capsys.readouterr().err
+    now, was = map(KeyedVectors.load_word2vec_format, (out, HERE / "trained.txt"))
+    assert (out, now.index_to_key) == (tmp_path / "v.txt", was.index_to_key)
+    assert_allclose(now.vectors, was.vectors, atol=1e-4)
+
+
+def test_evaluate_keeps_its_columns():
+    columns = RELEASED["columns"]["evaluate"]
+    assert list(wordgeom.evaluate(HERE / "trained.txt", "ws353"))[: len(columns)] == columns
+
+
+def test_kernels_keep_their_shapes_and_undefined_values():
+    vectors = torch.ones(1, 2, 3)
+    assert wordgeom.self_similarity(vectors).isnan().tolist() == [True, True]
+    assert wordgeom.random_word_similarity(vectors, torch.tensor([4])).isnan().all()
+    assert wordgeom.intra_sentence_similarity(vectors).dtype == torch.float64
+    shares = wordgeom.maximum_explainable_variance(vectors.expand(4, 2, 3))
+    assert shares._fields == ("mev", "centred", "released")
+    assert_allclose(torch.stack(shares), [[1, 1], [np.nan] * 2, [np.nan] * 2])
