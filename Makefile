@@ -11,7 +11,7 @@ test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-site: install
-	$(BIN)/pytest --numprocesses 2 -m browser tests/test_site.py
+	$(BIN)/pytest --numprocesses 2 -m browser tests/site/test_site.py
 
 test-models: install
 	$(BIN)/pytest -m hub_models
@@ -20,9 +20,10 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 results: install
-	$(BIN)/python -m wordgeom.book.make_results $(CHAPTER)
+	$(BIN)/python -c 'from wordgeom import cli; exit(cli.make_results())' $(CHAPTER)
 
 lab: .venv/lab-installed
 	$(BIN)/jupyter lab notebooks

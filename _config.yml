@@ -12,7 +12,7 @@ parse:
 html:
   home_page_in_navbar: true
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, wordgeom.book.sphinx_hooks]
+  extra_extensions: [sphinx-mathjax-offline, wordgeom.site]
   recursive_update: true
   config:
     bibtex_reference_style: author_year

@@ -38,6 +38,7 @@ parts:
       - file: book/manual/method
       - file: book/manual/commands
       - file: book/manual/python_api
+      - file: book/manual/book_api
       - file: book/manual/data
       - file: book/manual/scaling
       - file: book/manual/performance

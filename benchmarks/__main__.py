@@ -16,8 +16,7 @@ from benchmarks.training import time_training
 from wordgeom.cli import exit_status_of
 from wordgeom.models.devices import choose_device
 from wordgeom.paths import book_sources
-from wordgeom.studies.provenance import provenance
-from wordgeom.studies.results import Result, write_result
+from wordgeom.results import Result, provenance, write_result
 
 BENCHMARKS: dict[str, Callable[[Setting], Iterable[Row]]] = {
     "bert": partial(time_measuring, "BERT"),

@@ -5,32 +5,31 @@ from gensim.models import KeyedVectors
 from gensim.test.utils import datapath
 
 from benchmarks.timing import Row, Setting, timed
-from wordgeom.data.named_benchmarks import google
-from wordgeom.data.vectors import Vectors
-from wordgeom.static_options import Policy
-from wordgeom.studies.evaluation import score_table
+from wordgeom.static.benchmarks import google
+from wordgeom.static.evaluate import evaluate
+from wordgeom.static.vectors import Vectors
 
 WORDS, DIMENSIONS = 80_000, 300
 
 
 def noisy_analogies() -> Vectors:
     """Random vectors with an offset planted for each category, so that some answers are right."""
-    chance, benchmark = np.random.default_rng(0), google()
+    generator, benchmark = np.random.default_rng(0), google()
     asked = sorted(benchmark.words())
     words = [*asked, *(f"w{i}" for i in range(WORDS - len(asked)))]
-    words = [words[i] for i in chance.permutation(WORDS)]
-    vectors = Vectors(words, chance.standard_normal((WORDS, DIMENSIONS), dtype=np.float32))
+    words = [words[i] for i in generator.permutation(WORDS)]
+    vectors = Vectors(words, generator.standard_normal((WORDS, DIMENSIONS), dtype=np.float32))
     offsets: dict[str, np.ndarray] = {}
     for a, b, category in sorted({(q.a, q.b, q.category) for q in benchmark.questions}):
-        offset = offsets.setdefault(category, chance.standard_normal(DIMENSIONS))
-        vectors.matrix[vectors.row_of[b]] += 0.4 * (vectors.matrix[vectors.row_of[a]] + offset)
+        offset = offsets.setdefault(category, generator.standard_normal(DIMENSIONS))
+        vectors.matrix[words.index(b)] += 0.4 * (vectors[a] + offset)
     return vectors
 
 
 def time_analogies(setting: Setting) -> list[Row]:
     """Both sides start from vectors in memory, and read the questions themselves."""
-    vectors, policy = noisy_analogies(), Policy(device=str(setting.device))
-    seconds, table = timed(lambda: score_table({"": vectors}, [google()], policy), repeats=5)
+    vectors, device = noisy_analogies(), str(setting.device)
+    seconds, table = timed(lambda: evaluate(vectors, "google", device=device), repeats=5)
     keyed = KeyedVectors(DIMENSIONS)
     keyed.add_vectors(vectors.words, vectors.matrix)
     questions = datapath("questions-words.txt")

@@ -12,10 +12,10 @@ import transformers
 from scipy.spatial.distance import cosine
 from sklearn.decomposition import TruncatedSVD
 
-from wordgeom.data.words import word_spans
-from wordgeom.models.cpu_tuning import tuned_cpu
+from wordgeom.models.devices import tuned_cpu
+from wordgeom.models.forward_pass import default_batch_tokens
 from wordgeom.options import Options
-from wordgeom.studies.corpus_pass import default_batch_tokens
+from wordgeom.text.words import word_spans
 
 PAIRS = 1000
 

@@ -10,11 +10,11 @@ from typing import Any
 from benchmarks.baselines import bare_pass, counted, one_at_a_time
 from benchmarks.random_models import random_model
 from benchmarks.timing import Row, Setting, timed_alone
-from wordgeom.data.corpora import load_corpus
+from wordgeom.geometry.measure import Measurement
+from wordgeom.models.reading import BERT, GPT2
 from wordgeom.options import Options
-from wordgeom.studies.job import Job
-from wordgeom.studies.released import BERT, GPT2
-from wordgeom.studies.results import write_result
+from wordgeom.results import write_result
+from wordgeom.text.corpora import load_corpus
 
 FIRST = 2000
 SMALL = {
@@ -50,11 +50,11 @@ def time_measuring(family: str, setting: Setting) -> Iterator[Row]:
 
 
 def time_scaling(setting: Setting) -> Iterator[Row]:
-    sentences, chance = _distinct(setting), random.Random(0)
+    sentences, generator = _distinct(setting), random.Random(0)
     tenfold = dict.fromkeys(sentences)
     while len(tenfold) < 10 * len(sentences):  # a short sentence has too few orders
         for words in map(str.split, sentences[: 10 * len(sentences) - len(tenfold)]):
-            tenfold[" ".join(chance.sample(words, len(words)))] = None
+            tenfold[" ".join(generator.sample(words, len(words)))] = None
     with tempfile.TemporaryDirectory() as name:
         model = random_model("BERT", sentences, Path(name), **SMALL)
         once, *_ = _timed_measure(model, sentences, setting)
@@ -80,6 +80,6 @@ def _timed_measure(
 
 def _measure(model: str, corpus: Path, device: str) -> dict[str, Any]:
     """Past the cache, from reading the corpus to writing the tables."""
-    result = Job.of(model, corpus, Options(device=device)).run()
+    result = Measurement.of(model, corpus, Options(device=device)).run()
     write_result(result, corpus.parent)
     return result.run

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 
 from benchmarks.timing import Row, Setting, timed
-from wordgeom.data.training_text import TrainingText
-from wordgeom.models.cpu_tuning import tuned_cpu
-from wordgeom.models.trainer import SAMPLES, STEPS, STREAMS, Trainer
-from wordgeom.studies.training import new_trainer
-from wordgeom.training_options import Training
+from wordgeom.models.devices import tuned_cpu
+from wordgeom.options import Training
+from wordgeom.training.text import TrainingText
+from wordgeom.training.train import new_trainer
+from wordgeom.training.trainer import SAMPLES, STEPS, STREAMS, Trainer
 
 WORDS, UPDATES, TURNS, SIDE = 82_000, 50, 15, 4096
 

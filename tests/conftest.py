@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ import torch
 from hypothesis import settings
 
 import tiny
-from wordgeom.data.downloads import DataUnavailableError
+from wordgeom.text.downloads import DataUnavailableError
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -61,3 +62,11 @@ def write(tmp_path):
 @pytest.fixture
 def corpus(write):
     return write(tiny.sentences())
+
+
+@pytest.fixture(autouse=True)
+def published_chapter():
+    """A test that begins a chapter must not leave its parameters to the next."""
+    yield
+    if book := sys.modules.get("wordgeom.book"):
+        book.chapter.begin("")

@@ -2,8 +2,8 @@
 
 from pandas.testing import assert_frame_equal
 
+from wordgeom.geometry.measure import Measurement
 from wordgeom.options import Options
-from wordgeom.studies.job import Job
 
 
 def assert_same_tables(one, other, atol=2e-5):
@@ -13,4 +13,4 @@ def assert_same_tables(one, other, atol=2e-5):
 
 def run(model, corpus, **options):
     """Past the cache, which would make any two runs equal."""
-    return Job.of(model, corpus, Options(**options)).run()
+    return Measurement.of(model, corpus, Options(**options)).run()

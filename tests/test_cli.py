@@ -7,11 +7,8 @@ import pytest
 
 import wordgeom
 from wordgeom.cli import main
-from wordgeom.option_set import flag
-from wordgeom.options import Options
+from wordgeom.options import Options, Policy, Recipe, Training, flag
 from wordgeom.paths import book_sources
-from wordgeom.static_options import Policy, Recipe
-from wordgeom.training_options import Training
 
 
 def test_measure_prints_the_layers_and_keeps_progress_off_stdout(models, corpus, tmp_path, capsys):
@@ -46,6 +43,9 @@ def test_measure_prints_the_layers_and_keeps_progress_off_stdout(models, corpus,
         ("measure {model} --corpus sample --column text", "are for files"),
         ("measure {model} --pool last", "unrecognized arguments"),
         ("measure {corpus} --corpus {corpus}", "give the folder"),
+        ("probe {model} --task bshif", "did you mean"),
+        ("probe {model} --size huge", "full, small, tiny"),
+        ("probe {model} --max-sentences 9", "use --size"),
         ("fetch st", "did you mean 'sts'"),
         ("build --recompute self_similarty", "did you mean 'self_similarity'"),
         ("build --quick --recompute", "leave out --recompute"),
@@ -77,18 +77,7 @@ def test_help_imports_nothing_heavy():
     assert not re.search("torch|pandas|numpy", done.stderr)
 
 
-def test_every_flag_and_public_name_is_in_the_manual():
-    manual = book_sources() / "book" / "manual"
-    commands, api = ((manual / f"{page}.md").read_text() for page in ("commands", "python_api"))
+def test_every_flag_is_in_the_manual():
+    commands = (book_sources() / "book/manual/commands.md").read_text()
     declared = [*fields(Options), *fields(Recipe), *fields(Policy), *fields(Training)]
     assert [o.name for o in declared if f"`{flag(o.name)}" not in commands] == []
-    assert [n for n in wordgeom.__all__ if getattr(wordgeom, n).__name__ not in api] == []
-
-
-def test_imports_run_one_way():
-    order = ["metrics", "data", "models", "studies", "book"]
-    for rank, package in enumerate(order):
-        for path in (book_sources() / "lib" / "wordgeom" / package).glob("*.py"):
-            used = set(re.findall(r"(?:from|import) wordgeom\.(\w+)", path.read_text()))
-            assert not used & set(order[rank + 1 :]), path
-            assert package != "metrics" or used <= {"metrics"}, path

@@ -15,9 +15,9 @@ from pandas.testing import assert_frame_equal
 
 import tiny
 from wordgeom import WordgeomError, measure, read_result
-from wordgeom.studies.job import Job
-from wordgeom.studies.results import Result
-from wordgeom.studies.store import stored
+from wordgeom.geometry.measure import Measurement
+from wordgeom.results import Result
+from wordgeom.store import stored
 
 AWKWARD = [
     "null",
@@ -62,8 +62,8 @@ def test_words_stay_text(models, write, tmp_path):
 
 
 def test_a_run_is_reused_until_weights_text_or_method_change(tmp_path, corpus, write, monkeypatch):
-    folder, runs, run = tiny.save_model("bpe", tmp_path / "model"), [], Job.run
-    monkeypatch.setattr(Job, "run", lambda job: runs.append(job) or run(job))
+    folder, runs, run = tiny.save_model("bpe", tmp_path / "model"), [], Measurement.run
+    monkeypatch.setattr(Measurement, "run", lambda job: runs.append(job) or run(job))
     before = measure(folder, corpus)
     again = measure(shutil.copytree(folder, tmp_path / "copy"), corpus, batch_tokens=50)
     assert (len(runs), again.run["model"]["name"]) == (1, "copy")
@@ -125,7 +125,7 @@ def test_two_runs_at_once_compute_once(tmp_path):
 KILLED = """
 import os, signal, sys
 import wordgeom
-from wordgeom.studies import results
+from wordgeom import results
 
 def write_and_die(table, path, decimals):
     path.write_text("half")

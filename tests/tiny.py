@@ -17,11 +17,11 @@ LETTERS = sorted({*"".join(WHOLE_WORDS + SPLIT_WORDS), *"bDNAi.,-()!"})
 
 
 def sentences(count=60, seed=0):
-    chance = random.Random(seed)
+    generator = random.Random(seed)
     lines = ["fox", "well-known (red) cats, cats!"]
     for _ in range(count - len(lines)):
-        words = chance.choices(WHOLE_WORDS + SPLIT_WORDS, k=chance.randint(2, 9))
-        lines.append(" ".join(words) + chance.choice([".", "!", ""]))
+        words = generator.choices(WHOLE_WORDS + SPLIT_WORDS, k=generator.randint(2, 9))
+        lines.append(" ".join(words) + generator.choice([".", "!", ""]))
     return lines
 
 
@@ -121,8 +121,8 @@ def save_elmo(folder):
         shapes |= {f"{cell}/W_0": (8, 24), f"{cell}/B": (24,), f"{cell}/W_P_0": (6, 4)}
     folder.mkdir()
     (folder / "options.json").write_text(json.dumps(options))
-    chance = np.random.default_rng(0)
+    generator = np.random.default_rng(0)
     with h5py.File(folder / "weights.hdf5", "w") as file:
         for name, shape in shapes.items():
-            file[name] = chance.normal(scale=0.5, size=shape).astype("float32")
+            file[name] = generator.normal(scale=0.5, size=shape).astype("float32")
     return folder

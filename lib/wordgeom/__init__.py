@@ -1,60 +1,97 @@
 """Measure the geometry of word vectors.
 
-The names in `__all__` are the public API. Every submodule is private and may change.
+The names in `__all__` here, in `wordgeom.metrics` and in `wordgeom.book` are the public API.
+Every other submodule is private and may change.
 """
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wordgeom.book.building import build
-    from wordgeom.data.downloads import fetch
     from wordgeom.errors import WordgeomError
-    from wordgeom.metrics.similarity import (
+    from wordgeom.geometry.measure import measure
+    from wordgeom.metrics import (
         intra_sentence_similarity,
+        maximum_explainable_variance,
         random_word_similarity,
         self_similarity,
     )
-    from wordgeom.metrics.variance import maximum_explainable_variance
-    from wordgeom.studies.commands import measure
-    from wordgeom.studies.distil_command import distil
-    from wordgeom.studies.evaluation import evaluate
-    from wordgeom.studies.results import read_result
-    from wordgeom.studies.training import train
+    from wordgeom.models.embedding import WordVectors, embed, embed_batches
+    from wordgeom.models.loading import load_model
+    from wordgeom.models.sources import Model
+    from wordgeom.plot import plot_layers, plot_scores
+    from wordgeom.probing.probe import probe
+    from wordgeom.results import Result, read_result
+    from wordgeom.site.build import build
+    from wordgeom.static.distil import distil, distil_layers
+    from wordgeom.static.evaluate import evaluate
+    from wordgeom.static.vector_files import read_vectors
+    from wordgeom.static.vectors import Vectors
+    from wordgeom.text.corpora import read_corpus
+    from wordgeom.text.downloads import fetch
+    from wordgeom.training.train import train
 
 __all__ = [
+    "Model",
+    "Result",
+    "Vectors",
+    "WordVectors",
     "WordgeomError",
     "build",
     "distil",
+    "distil_layers",
+    "embed",
+    "embed_batches",
     "evaluate",
     "fetch",
     "intra_sentence_similarity",
+    "load_model",
     "maximum_explainable_variance",
     "measure",
+    "plot_layers",
+    "plot_scores",
+    "probe",
     "random_word_similarity",
+    "read_corpus",
     "read_result",
+    "read_vectors",
     "self_similarity",
     "train",
 ]
 
 # Imported on first use, so that `wordgeom --help` does not wait for torch.
 _MODULE_OF = {
+    "Model": "models.sources",
+    "Result": "results",
+    "Vectors": "static.vectors",
+    "WordVectors": "models.embedding",
     "WordgeomError": "errors",
-    "build": "book.building",
-    "distil": "studies.distil_command",
-    "evaluate": "studies.evaluation",
-    "fetch": "data.downloads",
-    "intra_sentence_similarity": "metrics.similarity",
-    "maximum_explainable_variance": "metrics.variance",
-    "measure": "studies.commands",
-    "random_word_similarity": "metrics.similarity",
-    "read_result": "studies.results",
-    "self_similarity": "metrics.similarity",
-    "train": "studies.training",
+    "build": "site.build",
+    "distil": "static.distil",
+    "distil_layers": "static.distil",
+    "embed": "models.embedding",
+    "embed_batches": "models.embedding",
+    "evaluate": "static.evaluate",
+    "fetch": "text.downloads",
+    "intra_sentence_similarity": "metrics",
+    "load_model": "models.loading",
+    "maximum_explainable_variance": "metrics",
+    "measure": "geometry.measure",
+    "plot_layers": "plot",
+    "plot_scores": "plot",
+    "probe": "probing.probe",
+    "random_word_similarity": "metrics",
+    "read_corpus": "text.corpora",
+    "read_result": "results",
+    "read_vectors": "static.vector_files",
+    "self_similarity": "metrics",
+    "train": "training.train",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return import_module("wordgeom.metrics")
     if name not in _MODULE_OF:
         raise AttributeError(f"module 'wordgeom' has no attribute {name!r}")
     return getattr(import_module(f"wordgeom.{_MODULE_OF[name]}"), name)

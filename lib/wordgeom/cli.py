@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import json
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -11,17 +12,22 @@ from typing import Any, NoReturn
 
 import wordgeom
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.launch import launch
-from wordgeom.option_set import OptionSet, flag
-from wordgeom.options import Options
-from wordgeom.static_options import Policy, Recipe
-from wordgeom.training_options import DEFAULTS, Training
+from wordgeom.options import (
+    DEFAULTS,
+    NOT_FOR_PROBES,
+    Options,
+    OptionSet,
+    Policy,
+    Recipe,
+    Training,
+    flag,
+    launch,
+)
 
 _MODEL = "a Hugging Face name, a folder, or elmo"
 _CORPUS = "sts (the default), sample, wikipedia, stsb-en, stsb-de, stsb-ko, or a file"
 _VECTORS = "a word2vec, GloVe, fastText or gensim file, or a spaCy pipeline"
 _OUT = "in word2vec's format; binary if named .bin"
-_BENCHMARKS = "simlex999, men, ws353, rw, simverb, google, msr, bats, semeval2012, bless, ap"
 _GROUPS = {
     "distilling": "making static vectors",
     "training": "training",
@@ -127,7 +133,7 @@ def _parser() -> argparse.ArgumentParser:
     distil.add_argument("--corpus", default="sts", help=_CORPUS)
     distil.add_argument("--layer", type=int, default=1, help="0 is the input (default: 1)")
     distil.add_argument("--out", required=True, metavar="FILE", help=_OUT)
-    _add_options(distil, Recipe, Options, without="layers")
+    _add_options(distil, Recipe, Options, without=["layers"])
 
     train = command("train", _train, "train static vectors from text")
     train.add_argument("method", metavar="METHOD", help=", ".join(DEFAULTS))
@@ -144,12 +150,27 @@ def _parser() -> argparse.ArgumentParser:
         dest="benchmarks",
         action="append",
         metavar="NAME_OR_FILE",
-        help=f"{_BENCHMARKS} (default: all), or your own pairs or analogies; may be repeated",
+        help="a name such as simlex999 or msr (default: all), or your own pairs or analogies; "
+        "may be repeated",
     )
     evaluate.add_argument("--shared", action="store_true", help="use only words in every FILE")
     evaluate.add_argument("--by-category", action="store_true", help="also each kind of analogy")
     evaluate.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
     _add_options(evaluate, Policy)
+
+    probe = command("probe", _probe, "test what a classifier can read from each layer")
+    probe.add_argument("model", metavar="MODEL", help=_MODEL)
+    probe.add_argument(
+        "--task",
+        dest="tasks",
+        action="append",
+        metavar="NAME_OR_FILE",
+        help="a name such as BShift (default: all ten), or a file like SentEval's; may be repeated",
+    )
+    probe.add_argument("--senteval", metavar="DIR", help="use SentEval's own files, from here")
+    probe.add_argument("--size", default="full", help="of our tasks: full (default), small or tiny")
+    probe.add_argument("--json", dest="as_json", action="store_true", help="print JSON")
+    _add_options(probe, Options, without=NOT_FOR_PROBES)
 
     fetch = command("fetch", _fetch, "list the data sets, or download those named")
     fetch.add_argument("names", nargs="*", metavar="NAME")
@@ -157,10 +178,10 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _add_options(
-    parser: argparse.ArgumentParser, *sets: type[OptionSet], without: str = ""
+    parser: argparse.ArgumentParser, *sets: type[OptionSet], without: Sequence[str] = ()
 ) -> None:
     groups = {name: parser.add_argument_group(title) for name, title in _GROUPS.items()}
-    for option in (option for s in sets for option in fields(s) if option.name != without):
+    for option in (option for s in sets for option in fields(s) if option.name not in without):
         rules = option.metadata
         details: dict[str, Any] = {"action": "store_true", "help": rules["help"]}
         if rules["kind"] is not bool:
@@ -168,6 +189,13 @@ def _add_options(
             details = {"type": rules["kind"], "choices": rules.get("choices")}
             details["help"] = rules["help"] + default
         groups[rules["group"]].add_argument(flag(option.name), default=argparse.SUPPRESS, **details)
+
+
+def make_results() -> int:
+    """`make results`, which is for a checkout and so is no command of the package."""
+    from wordgeom.site.build import measure_missing_results
+
+    return exit_status_of(lambda: measure_missing_results(next(iter(sys.argv[1:]), None)))
 
 
 def _build(**arguments: Any) -> None:
@@ -198,10 +226,24 @@ def _train(**arguments: Any) -> None:
 
 
 def _evaluate(as_json: bool, **arguments: Any) -> None:
-    from wordgeom.studies import score_report
+    from wordgeom.static.evaluate import score_report
 
     table = wordgeom.evaluate(**arguments)
-    print(score_report.as_json(table) if as_json else score_report.as_text(table))
+    print(_json_rows(table) if as_json else score_report(table))
+
+
+def _probe(as_json: bool, **arguments: Any) -> None:
+    table = wordgeom.probe(**arguments)
+    accuracy = table.pivot_table("accuracy", "layer", "task", sort=False)
+    accuracy.loc["majority"] = table.groupby("task")["majority"].first()
+    text = accuracy.reset_index().to_string(index=False, float_format="{:.3f}".format)
+    print(_json_rows(table) if as_json else text)
+
+
+def _json_rows(table: Any) -> str:
+    """An undefined value is null."""
+    rows = table.astype(object).where(table.notna(), None).to_dict("records")
+    return json.dumps(rows, indent=2, allow_nan=False)
 
 
 def _fetch(names: list[str]) -> None:

@@ -1,6 +1,8 @@
 """The one exception for a user's mistakes, and the one channel for notices."""
 
+import difflib
 import sys
+from collections.abc import Iterable
 
 
 class WordgeomError(Exception):
@@ -14,3 +16,24 @@ def notify(message: str) -> None:
 def first_line(error: BaseException) -> str:
     lines = str(error).strip().splitlines()
     return lines[0] if lines else type(error).__name__
+
+
+def suggestion(name: str, known: list[str]) -> str:
+    close = difflib.get_close_matches(str(name), known, n=1)
+    return f"; did you mean {close[0]!r}?" if close else f"; choose from {', '.join(known)}"
+
+
+class UnknownWordError(WordgeomError, KeyError):
+    """A word that has no vector. The message offers the nearest spellings."""
+
+    __str__ = Exception.__str__  # KeyError's would put quotes around the message
+
+
+def unknown_word(word: object, known: Iterable[str], where: str) -> UnknownWordError:
+    spellings: dict[str, list[str]] = {}
+    for spelling in known:
+        spellings.setdefault(spelling.casefold(), []).append(spelling)
+    close = difflib.get_close_matches(str(word).casefold(), spellings, n=3)
+    offered = ", ".join(repr(spelling) for folded in close for spelling in spellings[folded][:2])
+    hint = f"; the nearest spellings are {offered}" if close else ", nor any word spelt like it"
+    return UnknownWordError(f"there is no {word!r} in {where}{hint}")

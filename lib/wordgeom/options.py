@@ -1,10 +1,70 @@
-"""Every option of a measurement, declared once for the command line, Python and notebooks."""
+"""Every option, declared and checked once for the command line, Python and notebooks."""
 
+import math
+import os
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, NamedTuple, Self
 
-from wordgeom.errors import WordgeomError
-from wordgeom.option_set import OptionSet, flag, option
+from wordgeom.errors import WordgeomError, suggestion
+
+
+def option(default: Any, text: str, *, group: str, **details: Any) -> Any:
+    kind = details.pop("kind", type(default))
+    return field(default=default, metadata={"help": text, "group": group, "kind": kind, **details})
+
+
+@dataclass(frozen=True)
+class OptionSet:
+    def __post_init__(self) -> None:
+        for declared in fields(self):
+            value = getattr(self, declared.name)
+            if value is not None or declared.default is not None:
+                _check(declared.name, value, declared.metadata)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any], also: Sequence[str] = ()) -> Self:
+        """`also` names the caller's other options, which a misspelling may have meant."""
+        known = [declared.name for declared in fields(cls)]
+        for name in given:
+            if name not in known:
+                hint = suggestion(name, [*known, *also])
+                raise WordgeomError(f"there is no option {name!r}{hint}")
+        values = dict(given)
+        if isinstance(values.get("layers"), list | tuple | range):
+            values["layers"] = ",".join(map(str, values["layers"]))
+        for name in ("layers", "column", "score_column"):
+            if type(values.get(name)) is int:
+                values[name] = str(values[name])
+        return cls(**values)
+
+    @classmethod
+    def split(cls, given: Mapping[str, Any], also: Sequence[str] = ()) -> tuple[Self, "Options"]:
+        """For a call that takes these options and a measurement's."""
+        own = [declared.name for declared in fields(cls)]
+        rest = {name: value for name, value in given.items() if name not in own}
+        return cls.of({n: given[n] for n in own if n in given}), Options.of(rest, [*own, *also])
+
+    def group(self, name: str) -> dict[str, Any]:
+        values = asdict(self)
+        return {f.name: values[f.name] for f in fields(self) if f.metadata["group"] == name}
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _check(name: str, value: Any, rules: Mapping[str, Any]) -> None:
+    kind = rules["kind"]
+    if type(value) not in ((int, float) if kind is float else (kind,)):
+        raise WordgeomError(f"{flag(name)} takes a value of type {kind.__name__}, not {value!r}")
+    if "choices" in rules and value not in rules["choices"]:
+        raise WordgeomError(f"{flag(name)} is one of {', '.join(rules['choices'])}, not {value!r}")
+    if "least" in rules and not rules["least"] <= value < math.inf:
+        raise WordgeomError(f"{flag(name)} must be at least {rules['least']}, not {value}")
+    if "most" in rules and value > rules["most"]:
+        raise WordgeomError(f"{flag(name)} must be at most {rules['most']}, not {value}")
 
 
 @dataclass(frozen=True)
@@ -114,3 +174,197 @@ class Options(OptionSet):
                 raise WordgeomError(f"--layers {self.layers!r} is not like 0,6,12 or 0-4")
             numbers.update(span)
         return sorted(numbers)
+
+
+NOT_FOR_PROBES = (
+    *("protocol", "words", "pooling", "min_contexts", "scratch_gb"),
+    *("column", "split_sentences", "language"),
+)
+
+
+@dataclass(frozen=True)
+class Recipe(OptionSet):
+    """How contextual vectors become static ones."""
+
+    method: str = option(
+        "svd",
+        "a word's first singular vector, or its mean",
+        group="distilling",
+        choices=("svd", "mean"),
+    )
+    contexts: int = option(1000, "the most sentences used for a word", group="distilling", least=1)
+    lowercase: bool = option(False, "pool a word's spellings in lower case", group="distilling")
+    max_words: int | None = option(
+        None, "keep only this many of the commonest words", group="distilling", kind=int, least=1
+    )
+    max_length: int | None = option(
+        None, "skip sentences of more words than this", group="distilling", kind=int, least=1
+    )
+    scaling: str = option(
+        "none",
+        "subtract the mean of all words, or also give each dimension unit variance",
+        group="distilling",
+        choices=("none", "centre", "zscore"),
+    )
+    remove_top: int = option(
+        0,
+        "then centre, and project out this many principal components",
+        group="distilling",
+        least=0,
+    )
+
+
+@dataclass(frozen=True)
+class Policy(OptionSet):
+    """How vectors are scored. The defaults are gensim's."""
+
+    protocol: str = option(
+        "standard",
+        "the options below, or the scoring behind Ethayarajh's Table 1",
+        group="policy",
+        choices=("standard", "released"),
+    )
+    unknown: str = option(
+        "skip",
+        "leave out an item with an unknown word, or give that word the mean of all vectors",
+        group="policy",
+        choices=("skip", "mean"),
+    )
+    case: str = option(
+        "fold",
+        "ignore case and use the file's first spelling; match exactly; or lower-case the benchmark",
+        group="policy",
+        choices=("fold", "exact", "lower"),
+    )
+    analogy: str = option(
+        "3cosadd",
+        "nearest ignores a and b, and answers with the nearest neighbour of c",
+        group="policy",
+        choices=("3cosadd", "3cosmul", "nearest"),
+    )
+    question_words: str = option(
+        "barred",
+        "whether a, b or c may be the answer",
+        group="policy",
+        choices=("barred", "allowed"),
+    )
+    candidates: int = option(
+        300_000, "analogies use this many of a file's first words", group="policy", least=1
+    )
+    relations: str = option(
+        "offsets",
+        "SemEval's rating: cos(b-a, d-c), cos(b-a+c, d), or the dot product (b-a).(d-c)",
+        group="policy",
+        choices=("offsets", "analogy", "dot"),
+    )
+    clustering: str = option(
+        "ward",
+        "Ward's method, or the purest of six clusterings",
+        group="policy",
+        choices=("ward", "best"),
+    )
+    seed: int = option(
+        0, "seeds the intervals and k-means", group="policy", least=0, most=2**32 - 1
+    )
+
+    encoding: str | None = option(
+        None, "such as cp1252, for text that is not Unicode", group="files", kind=str
+    )
+    score_column: str | None = option(
+        None, "the ratings in a file of pairs: a name or a number from 1", group="files", kind=str
+    )
+    allow_pickle: bool = option(False, "open gensim's own files, which are pickles", group="files")
+    device: str = option("auto", "auto, cpu, cuda, cuda:1, mps", group="files")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fixed = [o for o in fields(self) if "choices" in o.metadata or o.name == "candidates"]
+        changed = [o.name for o in fixed[1:] if getattr(self, o.name) != o.default]
+        if self.protocol == "released" and changed:
+            raise WordgeomError(f"the released protocol fixes {flag(changed[0])}; leave it out")
+
+
+LANGUAGE_MODELS = ("nnlm", "rnnlm")
+_LEARNING = {"epochs": 1, "learning_rate": 0.3, "output_rate": 0.25, "weight_decay": 0.03}
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "lsa": {"weighting": "log-entropy", "document": "paragraph", "power": 1.0},
+    "ppmi-svd": {"window": 2, "power": 0.5},
+    "nnlm": {"window": 4, **_LEARNING},
+    "rnnlm": _LEARNING,
+    "cbow": {"window": 5, "epochs": None, "learning_rate": 0.05},
+    "skipgram": {"window": 5, "epochs": None, "learning_rate": 0.025},
+    "fasttext": {"window": 5, "epochs": None, "learning_rate": 0.025},
+}
+
+
+def _by_method(text: str, kind: type, **details: Any) -> Any:
+    return option(None, text, group="training", kind=kind, **details)
+
+
+@dataclass(frozen=True)
+class Training(OptionSet):
+    dim: int = option(80, "dimensions of a vector", group="training", least=1, most=10_000)
+    epochs: int | None = _by_method("passes over the text", int, least=1)
+    learning_rate: float | None = _by_method(
+        "the first step size for the vectors", float, least=1e-9
+    )
+    output_rate: float | None = _by_method(
+        "the same for a language model's output vectors", float, least=1e-9
+    )
+    weight_decay: float | None = _by_method(
+        "the share by which a language model's first update shrinks a vector",
+        float,
+        least=0,
+        most=1,
+    )
+    window: int | None = _by_method("words on each side; for nnlm, words before", int, least=1)
+    weighting: str | None = _by_method(
+        "of lsa's counts", str, choices=("count", "tfidf", "log-entropy", "ppmi")
+    )
+    document: str | None = _by_method("lsa's unit", str, choices=("paragraph", "article"))
+    power: float | None = _by_method(
+        "the SVD's vectors are U times S to this", float, least=0, most=2
+    )
+    seed: int = option(0, "seeds the training", group="training", least=0, most=2**32 - 1)
+    device: str = option("auto", "for rnnlm and nnlm: auto, cpu, cuda, mps", group="training")
+
+    max_words: int = option(82_000, "the size of the vocabulary", group="corpus", least=2)
+    min_count: int = option(5, "times that a word must occur", group="corpus", least=1)
+    words: str = option(
+        "unicode",
+        "cut words at Unicode word boundaries, or at white space",
+        group="corpus",
+        choices=("unicode", "whitespace"),
+    )
+    column: str | None = option(None, "the text column of a table", group="corpus", kind=str)
+    encoding: str | None = option(
+        None, "such as cp1252, for a file that is not Unicode", group="corpus", kind=str
+    )
+
+    def for_method(self, method: str) -> "Training":
+        """With the method's defaults filled in. An option that it would ignore is refused."""
+        if method not in DEFAULTS:
+            raise WordgeomError(f"there is no method {method!r}{suggestion(method, [*DEFAULTS])}")
+        given = {o.name for o in fields(self) if getattr(self, o.name) is not None}
+        of_others = {name for own in DEFAULTS.values() for name in own} - DEFAULTS[method].keys()
+        if useless := given & of_others:
+            raise WordgeomError(f"{method} takes no {flag(min(useless))}")
+        return replace(self, **{k: v for k, v in DEFAULTS[method].items() if k not in given})
+
+
+class Launch(NamedTuple):
+    rank: int = 0
+    size: int = 1
+    local_rank: int = 0
+    local_size: int = 1
+
+
+def launch() -> Launch:
+    """Some clusters set WORLD_SIZE for every job, so that alone is no sign of torchrun."""
+    if not {"RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys():
+        return Launch()
+    names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")
+    try:
+        return Launch(*map(int, map(os.environ.get, names, map(str, Launch()))))
+    except ValueError as error:
+        raise WordgeomError(f"{', '.join(names)} must be whole numbers") from error

@@ -20,10 +20,8 @@ from numpy.testing import assert_allclose
 
 import wordgeom
 from wordgeom import cli
-from wordgeom.options import Options
+from wordgeom.options import Options, Policy, Recipe, Training
 from wordgeom.paths import book_sources
-from wordgeom.static_options import Policy, Recipe
-from wordgeom.training_options import Training
 
 HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / "contract.json").read_text())

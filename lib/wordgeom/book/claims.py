@@ -1,169 +1,174 @@
-"""The claims of Ethayarajh (2019), each with its test. Several chapters apply the same ones."""
+"""The rules that turn numbers into verdicts, as the manual's Method page states them."""
 
+import html
+import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from scipy import stats
 
-from wordgeom.book.draw import model_of, source_of
-from wordgeom.book.verdicts import (
-    Claim,
-    Finding,
-    Outcome,
-    everywhere,
-    exceeds,
-    in_most_layers,
-    interval,
-    trend,
-)
-from wordgeom.models.interface import BILM, DECODER
-from wordgeom.models.sources import ELMO
-from wordgeom.studies.released import BERT, GPT2
-from wordgeom.studies.results import Result
+from wordgeom.book.page import Markup, with_minus_signs
+from wordgeom.results import Result
 
-STOP_WORDS = ["the", "of", "to", "and"]
-CLAIMS: dict[str, Claim] = {}
+__all__ = [
+    "Claim",
+    "Entry",
+    "Finding",
+    "Outcome",
+    "beside_quoted",
+    "exceeds",
+    "finding_cell",
+    "judge",
+    "marked",
+]
 
-_Test = Callable[[Result], Finding]
+TREND = 0.5  # a curve rises or falls if its rank correlation with depth is beyond this
 
 
-def claim(number: str, statement: str, *models: str) -> Callable[[_Test], _Test]:
-    def register(test: _Test) -> _Test:
-        CLAIMS[number] = Claim(number, statement, models, test)
-        return test
+class Outcome(IntEnum):
+    """Ordered so that the minimum of several outcomes is the outcome of their conjunction."""
 
-    return register
+    UNTESTABLE = 0
+    FAILS = 1
+    UNCLEAR = 2
+    HOLDS = 3
 
-
-def numbered(*numbers: str) -> list[Claim]:
-    return [CLAIMS[number] for number in numbers]
-
-
-def applies_to(made: Claim, result: Result) -> bool:
-    """A new decoder is held to what the paper says of GPT-2, and a new encoder to BERT."""
-    return counterpart(result) in made.models
+    def __str__(self) -> str:
+        return ("cannot be tested", "does not hold", "inconclusive", "holds")[self]
 
 
-def counterpart(result: Result) -> str:
-    if source_of(result) == "author":
-        return model_of(result)
-    return {DECODER: GPT2, BILM: ELMO}.get(result.run["model"]["kind"], BERT)
+class Finding(NamedTuple):
+    outcome: Outcome
+    evidence: str
 
 
-def last_layers(result: Result, column: str, count: int) -> pd.DataFrame:
-    curve = interval(result, column)
-    return curve[curve.index > result.run["model"]["depth"] - count]
+@dataclass(frozen=True)
+class Claim:
+    number: str
+    statement: str
+    models: tuple[str, ...]  # those that the paper makes it about
+    test: Callable[[Result], Finding]
 
 
-def word_ranks(words: pd.DataFrame) -> pd.DataFrame:
-    """Each word's SelfSim averaged over layers, and the share of words at or below it."""
-    mean = words.groupby("word")["self_sim"].mean().sort_values()
-    return pd.DataFrame({"self_sim": mean, "share_below": mean.rank(pct=True)}).reset_index()
+def interval(result: Result, column: str) -> pd.DataFrame:
+    """`value`, `low` and `high` by layer. A quoted value has no interval, and is its own."""
+    table = result.layers.set_index("layer")
+    value = table[column]
+    # Too little data for an interval must not pass for certainty.
+    low = table.get(f"{column}_low", value).fillna(value - 1)
+    high = table.get(f"{column}_high", value).fillna(value + 1)
+    return pd.DataFrame({"value": value, "low": low, "high": high}).dropna()
 
 
-@claim("1a", "Every layer is anisotropic, ELMo's input aside", ELMO, BERT, GPT2)
-def anisotropic(result: Result) -> Finding:
-    first = 1 if counterpart(result) == ELMO else 0
-    return everywhere(interval(result, "random_cosine").loc[first:], above=0.05)
+def judge(low: float, high: float, above: float = -np.inf, below: float = np.inf) -> Outcome:
+    if above < low and high < below:
+        return Outcome.HOLDS
+    return Outcome.FAILS if high <= above or low >= below else Outcome.UNCLEAR
 
 
-@claim("1b", "Anisotropy grows with depth", ELMO, BERT, GPT2)
-def anisotropy_grows(result: Result) -> Finding:
-    return trend(interval(result, "random_cosine"), sign=+1)
+def judge_each(curve: pd.DataFrame, above: float = -np.inf, below: float = np.inf) -> list[Outcome]:
+    return [judge(low, high, above, below) for low, high in curve[["low", "high"]].to_numpy()]
 
 
-@claim("2a", "Random words sit near 0.6 in layers 2 to 8 of 12", GPT2)
-def plateau(result: Result) -> Finding:
-    curve = interval(result, "random_cosine")
-    twelfths = 12 * curve.index / result.run["model"]["depth"]
-    return everywhere(curve[(twelfths >= 2) & (twelfths <= 8)], above=0.5, below=0.7)
+def everywhere(curve: pd.DataFrame, above: float = -np.inf, below: float = np.inf) -> Finding:
+    if curve.empty:
+        return Finding(Outcome.UNTESTABLE, "those layers were not measured")
+    least, most = curve["value"].min(), curve["value"].max()
+    evidence = f"{least:.3f}" if len(curve) == 1 else f"{least:.3f} to {most:.3f}"
+    return Finding(min(judge_each(curve, above, below)), evidence)
 
 
-@claim("2b", "Random words are near 1 in the last layer", GPT2)
-def last_layer_collapses(result: Result) -> Finding:
-    return everywhere(last_layers(result, "random_cosine", 1), above=0.95)
+def in_most_layers(curve: pd.DataFrame, above: float, below: float) -> Finding:
+    outcomes = judge_each(curve, above, below)
+    surely, perhaps = outcomes.count(Outcome.HOLDS), outcomes.count(Outcome.UNCLEAR)
+    outcome = judge(surely, surely + perhaps, above=len(curve) / 2)
+    return Finding(outcome, f"{surely} of {len(curve)} layers")
 
 
-@claim("2c", "Anisotropy drops in the last layer", BERT)
-def anisotropy_drops(result: Result) -> Finding:
-    return last_step(result, "random_cosine", sign=-1)
+def trend(curve: pd.DataFrame, sign: int) -> Finding:
+    """The correlation's interval comes from redrawing each layer within its own interval."""
+    if len(curve) < 3 or curve["value"].nunique() == 1:
+        return Finding(Outcome.UNTESTABLE, "needs three layers that differ")
+    value, spread = curve["value"].to_numpy(), (curve["high"] - curve["low"]).to_numpy() / 3.92
+    redrawn = np.random.default_rng(0).normal(value, spread, size=(2000, len(curve)))
+    rho, low, high = rank_correlation(value, redrawn)
+    outcome = judge(low, high, above=TREND) if sign > 0 else judge(low, high, below=-TREND)
+    return Finding(outcome, f"ρ = {rho:+.2f}")
 
 
-@claim("3a", "SelfSim is 1 in the input layer", ELMO)
-def static_input(result: Result) -> Finding:
-    return everywhere(interval(result, "self_sim").loc[:0], above=0.95)
+def rank_correlation(values: np.ndarray, redrawn: np.ndarray) -> tuple[float, float, float]:
+    """With order, and its interval. A row of `redrawn` is the values as chance might have them."""
+    ranks = stats.rankdata(np.vstack([values, redrawn]), axis=1)
+    with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
+        rho = stats.pearsonr(ranks, np.arange(len(values))[None], axis=1).statistic
+    rho = np.nan_to_num(rho).round(9)  # equal values are no trend
+    low, high = np.percentile(rho[1:], [2.5, 97.5])
+    return rho[0], low, high
 
 
-@claim("3b", "Adjusted SelfSim falls with depth", ELMO, BERT, GPT2)
-def self_similarity_falls(result: Result) -> Finding:
-    return trend(interval(result, "self_sim_adjusted"), sign=-1)
+def exceeds(one: pd.Series, others: pd.DataFrame) -> Outcome:
+    """Whether one row of an `interval` lies above all of some others."""
+    if others.empty:
+        return Outcome.UNTESTABLE
+    return judge(one["low"] - others["high"].max(), one["high"] - others["low"].max(), above=0)
 
 
-@claim("3c", "Adjusted SelfSim rebounds in the last layer", BERT)
-def self_similarity_rebounds(result: Result) -> Finding:
-    return last_step(result, "self_sim_adjusted", sign=+1)
+def verdict(standard: Outcome, released: Outcome) -> str:
+    if standard == Outcome.FAILS and released == Outcome.HOLDS:
+        return "holds only under released"
+    return str(standard)
 
 
-@claim("4b", "Adjusted SelfSim is near 0 in the last layer", GPT2)
-def nothing_shared_at_the_top(result: Result) -> Finding:
-    return everywhere(last_layers(result, "self_sim_adjusted", 1), above=-0.05, below=0.05)
+class Entry(NamedTuple):
+    """A row of the scoreboard."""
+
+    claim: str
+    subject: str  # the model or formula, where a claim has several
+    quoted: str
+    ours: str
+    verdict: str
+    released: str = ""
+
+    @classmethod
+    def of(cls, claim: str, quoted: str, finding: Finding, subject: str = "") -> "Entry":
+        return cls(claim, subject, quoted, finding.evidence, str(finding.outcome))
 
 
-@claim("5", "Stop words are among the least self-similar (our test: lowest 5%)", ELMO, BERT, GPT2)
-def stop_words_vary_most(result: Result) -> Finding:
-    ranks = result.tables["ranks"] if "ranks" in result.tables else word_ranks(result.words)
-    found = ranks[ranks["word"].isin(STOP_WORDS)].sort_values("share_below")
-    if len(found) < len(STOP_WORDS):
-        return Finding(Outcome.UNTESTABLE, f"needs the words {', '.join(STOP_WORDS)}")
-    word, share = found.iloc[-1][["word", "share_below"]]
-    outcome = Outcome.HOLDS if share <= 0.05 else Outcome.FAILS
-    return Finding(outcome, f"highest is “{word}”, at {share:.1%}")
+def finding_cell(finding: Finding) -> Markup:
+    evidence = html.escape(with_minus_signs(finding.evidence))
+    return Markup(f"{badge(str(finding.outcome))}<br><small>{evidence}</small>")
 
 
-@claim("6a", "Adjusted IntraSim rises with depth", ELMO)
-def sentences_gather(result: Result) -> Finding:
-    return trend(interval(result, "intra_sim_adjusted"), sign=+1)
+def beside_quoted(entries: list[Entry]) -> pd.DataFrame:
+    """For a paper that has no protocols."""
+    rows = [
+        [
+            f"{entry.claim} ({entry.subject})" if entry.subject else entry.claim,
+            *map(small, (entry.quoted, entry.ours)),
+            badge(entry.verdict),
+        ]
+        for entry in entries
+    ]
+    return pd.DataFrame(
+        rows, columns=["claim", "paper (quoted)", "measured here", "verdict"], dtype=object
+    )
 
 
-@claim("6b", "Adjusted IntraSim falls with depth", BERT)
-def sentences_spread(result: Result) -> Finding:
-    return trend(interval(result, "intra_sim_adjusted"), sign=-1)
+def marked(finding: Finding | None) -> str:
+    if finding is None:
+        return ""
+    mark = {Outcome.HOLDS: "✓", Outcome.FAILS: "✗"}.get(finding.outcome, "?")
+    return f"{mark} {finding.evidence}"
 
 
-@claim("6c", "Adjusted IntraSim stays above 0", BERT)
-def sentences_cohere(result: Result) -> Finding:
-    return everywhere(interval(result, "intra_sim_adjusted"), above=0)
+def badge(text: str, kind: str | None = None) -> Markup:
+    kind = kind or {"holds": "holds", "does not hold": "fails"}.get(text, "mixed")
+    return Markup(f'<span class="verdict {kind}">{html.escape(text)}</span>')
 
 
-@claim("7a", "Adjusted IntraSim peaks at the input", GPT2)
-def peak_at_the_input(result: Result) -> Finding:
-    curve = interval(result, "intra_sim_adjusted")
-    if 0 not in curve.index:
-        return Finding(Outcome.UNTESTABLE, "layer 0 was not measured")
-    evidence = f"peak {curve['value'].max():.3f} in layer {curve['value'].idxmax()}"
-    return Finding(exceeds(curve.iloc[0], curve.iloc[1:]), evidence)
-
-
-@claim("7b", "Adjusted IntraSim is under 0.2 in every layer after the input", GPT2)
-def weak_sentences(result: Result) -> Finding:
-    return everywhere(interval(result, "intra_sim_adjusted").loc[1:], below=0.2)
-
-
-@claim("7c", "Adjusted IntraSim is near 0 in most layers", GPT2)
-def no_sentences(result: Result) -> Finding:
-    return in_most_layers(interval(result, "intra_sim_adjusted"), above=-0.05, below=0.05)
-
-
-@claim("8", "Adjusted MEV is under 5% in every layer (our test: and above 0)", ELMO, BERT, GPT2)
-def little_is_static(result: Result) -> Finding:
-    # `standard` takes the paper's formula; the release used another. Neither plots layer 0.
-    column = "mev_adjusted" if source_of(result) == "standard" else "mev_released_adjusted"
-    return everywhere(interval(result, column).loc[1:], above=0, below=0.05)
-
-
-def last_step(result: Result, column: str, sign: int) -> Finding:
-    curve = last_layers(result, column, 2)
-    if len(curve) < 2:
-        return Finding(Outcome.UNTESTABLE, "the last two layers were not measured")
-    lower, higher = (0, 1) if sign > 0 else (1, 0)
-    before, after = curve["value"]
-    return Finding(exceeds(curve.iloc[higher], curve.iloc[[lower]]), f"{before:.3f} → {after:.3f}")
+def small(text: str) -> Markup:
+    return Markup(f"<small>{html.escape(with_minus_signs(text))}</small>")

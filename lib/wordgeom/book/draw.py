@@ -1,19 +1,138 @@
-"""Generic pieces of the book's figures."""
+"""One look for every figure, one colour for each model, and the panels that chapters draw in."""
 
+import logging
+import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+import matplotlib
 import pandas as pd
+import seaborn
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from wordgeom.book.theme import GREY, Look, look_of
-from wordgeom.studies.results import Result
+from wordgeom.book.model_names import (
+    MINILM,
+    MULTILINGUAL_BERT,
+    SMALL_BILM,
+    SPACY,
+    STAND_INS,
+    UNCASED_BERT,
+)
+from wordgeom.models.reading import BERT, GPT2
+from wordgeom.models.sources import ELMO
+from wordgeom.plot import CURVES
+from wordgeom.results import Result
 
-WIDTH = 7.6  # inches: the page's column
+__all__ = [
+    "GREY",
+    "banded",
+    "benchmark_panels",
+    "include",
+    "label_of",
+    "legend_of_styles",
+    "look_of",
+    "model_panels",
+    "one_legend",
+    "panels",
+    "percent_ticks",
+    "plain_ticks",
+    "reader_look",
+    "score_curves",
+    "score_levels",
+    "shortened",
+    "size_style",
+    "source_of",
+    "style",
+    "use_theme",
+    "zero_line",
+]
+
+GREY = "#555555"
+
+
+class Look(NamedTuple):
+    label: str
+    colour: str
+    marker: str = "o"
+
+
+# Colours from Okabe and Ito's palette and Paul Tol's, both made for colour-blind readers.
+_LOOKS = {
+    ELMO: Look("ELMo", "#009E73"),
+    SMALL_BILM: Look(SMALL_BILM, "#663333", "s"),
+    BERT: Look("BERT", "#0072B2"),
+    GPT2: Look("GPT-2", "#D55E00"),
+    "FacebookAI/roberta-base": Look("RoBERTa", "#56B4E9", "s"),
+    "answerdotai/ModernBERT-base": Look("ModernBERT", "#332288", "^"),
+    "google-t5/t5-small": Look("T5-small", "#999933", "D"),
+    MINILM: Look("MiniLM", "#CC6677", "v"),
+    "EleutherAI/pythia-70m": Look("Pythia-70M", "#44AA99", "s"),
+    "HuggingFaceTB/SmolLM2-135M": Look("SmolLM2", "#882255", "^"),
+    MULTILINGUAL_BERT: Look("multilingual BERT", "#117733"),
+    UNCASED_BERT: Look("uncased BERT", "#004488", "D"),
+    SPACY: Look(SPACY, "#AA4499"),
+    STAND_INS[BERT]: Look("DistilBERT", "#0072B2"),
+    STAND_INS[GPT2]: Look("DistilGPT2", "#D55E00"),
+    "LSA": Look("LSA", "#E69F00", "s"),
+    "PPMI-SVD": Look("PPMI-SVD", "#999933", "D"),
+    "NNLM": Look("NNLM", "#44AA99", "v"),
+    "RNN": Look("RNN", "#332288"),
+    "CBOW": Look("CBOW", "#56B4E9", "^"),
+    "skip-gram": Look("skip-gram", "#CC6677", "P"),
+    "fastText": Look("fastText", "#882255", "X"),
+}
+_READER_COLOURS = ("#000000", "#CC79A7", "#E69F00", "#117733", "#332288", "#882255")
+_READER_MARKERS = "sD^vP"
+# A reader's file or folder may be named in a script that DejaVu lacks.
+_FALLBACK_FONTS = (
+    "Noto Sans CJK JP",
+    "Noto Sans CJK KR",
+    "Apple SD Gothic Neo",
+    "Arial Unicode MS",
+    "Malgun Gothic",
+    "Microsoft YaHei",
+)
+
+
+def look_of(model: str) -> Look:
+    return _LOOKS.get(model) or Look(model.rpartition("/")[2], GREY)
+
+
+def reader_look(label: str, index: int) -> Look:
+    colour = _READER_COLOURS[index % len(_READER_COLOURS)]
+    return Look(label, colour, _READER_MARKERS[index % len(_READER_MARKERS)])
+
+
+def use_theme() -> None:
+    """Set matplotlib to the book's look. No other call changes its settings."""
+    installed = set(font_manager.get_font_names())
+    seaborn.set_theme(context="paper", style="whitegrid", font_scale=1.1)
+    matplotlib.rcParams.update(
+        {
+            "font.family": ["DejaVu Sans", *(f for f in _FALLBACK_FONTS if f in installed)],
+            "text.parse_math": False,  # "$5" in a reader's label is text
+            "figure.constrained_layout.use": True,
+            "grid.color": "#e8e8e8",
+            "axes.edgecolor": "#bbbbbb",
+            "axes.spines.top": False,
+            "axes.spines.right": False,
+            "axes.titleweight": "bold",
+            "legend.frameon": False,
+            "savefig.dpi": 200,
+            "svg.hashsalt": "wordgeom",
+        }
+    )
+    warnings.filterwarnings("ignore", message="Glyph .* missing from")
+    warnings.filterwarnings("ignore", message="IProgress not found")
+    logging.getLogger("fontTools").setLevel(logging.ERROR)
+
+
+_WIDTH = 7.6  # inches: the page's column
 
 _STYLES: dict[str, dict[str, Any]] = {
     "author": {"linestyle": "none", "marker": "o", "markersize": 6.5, "markerfacecolor": "none"},
@@ -29,28 +148,15 @@ _SOURCES = {
 
 def panels(rows: int, columns: int, height: float, **layout: Any) -> tuple[Figure, Any]:
     """A figure outside pyplot, so that it appears only where a chapter shows it."""
-    figure = Figure(figsize=(WIDTH, height))
+    figure = Figure(figsize=(_WIDTH, height), layout="constrained")
     return figure, figure.subplots(rows, columns, **layout)
 
 
-def curve(
-    axes: Axes,
-    result: Result,
-    column: str,
-    look: Look | None = None,
-    relative_depth: bool = False,
-    **style: Any,
-) -> Line2D:
-    """One column of a table of layers, with its 95% interval where it has one."""
-    table, look = result.layers, look or look_of(model_of(result))
-    x = table["layer"] / (result.run["model"]["depth"] if relative_depth else 1)
-    style = {"marker": look.marker, "label": look.label, **_STYLES[source_of(result)], **style}
-    line = banded(axes, table.assign(x=x), "x", column, color=look.colour, **style)
-    axes.set_xlabel("relative depth" if relative_depth else "layer")
-    if not relative_depth:
-        axes.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
-    axes.figure.__dict__.setdefault("_curves", []).append(_plotted(result, column, look.label))
-    return line
+def style(result: Result, **changes: Any) -> dict[str, Any]:
+    """For `plot_layers`: the model's colour, and a line that says how the result was made."""
+    label, colour, marker = look_of(model_of(result))
+    own = {"color": colour, "marker": marker, "label": label, "legend": False}
+    return own | _STYLES[source_of(result)] | changes
 
 
 def banded(axes: Axes, table: pd.DataFrame, x: str, column: str, **style: Any) -> Line2D:
@@ -61,49 +167,60 @@ def banded(axes: Axes, table: pd.DataFrame, x: str, column: str, **style: Any) -
     return line
 
 
-def plotted_data(figure: Figure) -> pd.DataFrame | None:
-    """Every point that `curve` drew on this figure."""
-    curves = figure.__dict__.get("_curves")
-    return pd.concat(curves).drop_duplicates() if curves else None
+def plotted_data(figure: Figure, labels: Mapping[int, str] | None = None) -> pd.DataFrame | None:
+    """Every point that `plot_layers` drew. `labels` renames models, by the `id` of their result."""
+    lines = (line for axes in figure.axes for line in axes.get_lines())
+    tables = [
+        pd.DataFrame(
+            {
+                "model": (labels or {}).get(id(result)) or label_of(result),
+                "corpus": result.run["corpus"]["name"],
+                "source": _SOURCES[source_of(result)],
+                "measure": column,
+                "layer": result.layers["layer"],
+                "value": result.layers[column],
+                "low": result.layers.get(f"{column}_low"),
+                "high": result.layers.get(f"{column}_high"),
+            }
+        )
+        for result, column in filter(None, map(CURVES.get, lines))
+    ]
+    return pd.concat(tables).drop_duplicates() if tables else None
 
 
 def model_panels(
     results: Sequence[Result],
-    rows: dict[str, str],
+    labels: Sequence[str],
     limits: tuple[float, float] = (0, 1),
     one_scale: bool = True,
-) -> Figure:
-    """A column of panels for each model and a row for each measure, given as column: label."""
-    by_model: dict[str, list[Result]] = {}
-    for result in results:
-        by_model.setdefault(model_of(result), []).append(result)
-    depths = [group[0].run["model"]["depth"] for group in by_model.values()]
+) -> tuple[Figure, list[list[Axes]]]:
+    """Empty panels: a column for each model, a row for each label, and the legend of `style`.
+
+    The list gives each result its model's column, from the top.
+    """
+    depths = {model_of(result): result.run["model"]["depth"] for result in results}
     figure, grid = panels(
-        len(rows),
+        len(labels),
         len(depths),
-        height=0.9 + 2.2 * len(rows),
+        height=0.9 + 2.2 * len(labels),
         sharex="col",
         sharey="row" if one_scale else False,
-        width_ratios=[depth + 3 for depth in depths],
+        width_ratios=[depth + 3 for depth in depths.values()],
         squeeze=False,
     )
-    for stack, depth, (model, group) in zip(grid.T, depths, by_model.items(), strict=True):
-        for axes, column in zip(stack, rows, strict=True):
-            for result in group:
-                curve(axes, result, column)
+    columns = dict(zip(depths, map(list, grid.T), strict=True))
+    for model, column in columns.items():
+        for axes in column:
             include(axes, *limits)
             zero_line(axes)
-            axes.set(xlim=(-0.6, depth + 0.6), xlabel="layer" if axes is stack[-1] else "")
-        stack[0].set_title(look_of(model).label, color=look_of(model).colour)
-    for axes, label in zip(grid[:, 0], rows.values(), strict=True):
+            axes.set_xlim(-0.6, depths[model] + 0.6)
+            axes.xaxis.label.set_visible(axes is column[-1])
+        column[0].set_title(look_of(model).label, color=look_of(model).colour)
+    for axes, label in zip(grid[:, 0], labels, strict=True):
         axes.set_ylabel(label)
     sources = dict.fromkeys(map(source_of, results))
-    handles = [
-        Line2D([], [], color=GREY, label=_SOURCES[source], **{"marker": "o", **_STYLES[source]})
-        for source in sources
-    ]
-    legend_below(figure, handles)
-    return figure
+    legend_of_styles(figure, {_SOURCES[name]: {"marker": "o", **_STYLES[name]} for name in sources})
+    return figure, [columns[model_of(result)] for result in results]
 
 
 def include(axes: Axes, low: float, high: float) -> None:
@@ -133,7 +250,7 @@ def percent_ticks(axis: Axis) -> None:
     axis.set_major_formatter(lambda value, _: f"{round(100 * value, 6):g}%")
 
 
-def legend_below(figure: Figure, handles: Sequence[Line2D], columns: int = 3) -> None:
+def _legend_below(figure: Figure, handles: Sequence[Line2D], columns: int = 3) -> None:
     labels = [str(handle.get_label()) for handle in handles]
     figure.legend(handles, labels, loc="outside lower center", ncols=columns)
 
@@ -141,7 +258,7 @@ def legend_below(figure: Figure, handles: Sequence[Line2D], columns: int = 3) ->
 def legend_of_styles(figure: Figure, styles: Mapping[str, dict[str, Any]]) -> None:
     """For lines whose style means the same in every colour."""
     lines = [Line2D([], [], color=GREY, label=label, **style) for label, style in styles.items()]
-    legend_below(figure, lines)
+    _legend_below(figure, lines)
 
 
 def shortened(label: str, longest: int = 44) -> str:
@@ -161,17 +278,51 @@ def source_of(result: Result) -> str:
     return "author" if result.run.get("quoted") else str(result.run["options"]["protocol"])
 
 
-def _plotted(result: Result, column: str, label: str) -> pd.DataFrame:
-    table = result.layers
-    return pd.DataFrame(
-        {
-            "model": label,
-            "corpus": result.run["corpus"]["name"],
-            "source": _SOURCES[source_of(result)],
-            "measure": column,
-            "layer": table["layer"],
-            "value": table[column],
-            "low": table.get(f"{column}_low"),
-            "high": table.get(f"{column}_high"),
-        }
-    )
+_METRICS = {"spearman": "Spearman", "accuracy": "accuracy", "purity": "purity", "mean": "score"}
+
+
+def benchmark_panels(
+    titles: Mapping[str, str], scores: pd.DataFrame, xlabel: str, legend_rows: int = 2
+) -> tuple[Figure, dict[str, Axes]]:
+    """A panel for each benchmark, labelled with its metric."""
+    across = 2 if len(titles) == 4 else 3
+    down = -(-len(titles) // across)
+    height = 1.95 * down + 0.3 + 0.22 * legend_rows
+    figure, grid = panels(down, across, height, sharex=True, squeeze=False)
+    figure.set_layout_engine("constrained", wspace=0.06, hspace=0.06)
+    metrics = scores.groupby("benchmark")["metric"].first()
+    for axes, (name, title) in zip(grid.flat, titles.items(), strict=False):
+        axes.set(title=title, ylabel=_METRICS[metrics[name]])
+        axes.xaxis.set_major_locator(MaxNLocator(nbins=6, steps=[1, 2, 5, 10]))
+    for axes in grid.flat[len(titles) :]:
+        axes.set_visible(False)
+    for axes in grid[-1]:
+        axes.set_xlabel(xlabel)
+    return figure, dict(zip(titles, grid.flat, strict=False))
+
+
+def score_curves(
+    panels: Mapping[str, Axes], scores: pd.DataFrame, x: str, band: bool = True, **style: Any
+) -> None:
+    for name, rows in scores.groupby("benchmark"):
+        panels[name].plot(rows[x], rows["score"], **style)
+        if band:
+            ends = rows["low"], rows["high"]
+            panels[name].fill_between(rows[x], *ends, color=style["color"], alpha=0.13, linewidth=0)
+
+
+def score_levels(panels: Mapping[str, Axes], scores: pd.DataFrame, **style: Any) -> None:
+    """Vectors without layers are a horizontal line, with their interval if they have one."""
+    for row in scores.dropna(subset="score").to_dict("records"):
+        axes = panels[row["benchmark"]]
+        axes.axhline(row["score"], **{"linewidth": 1.3, **style})
+        include(axes, row["score"], row["score"])
+        if pd.notna(row.get("low")):
+            axes.axhspan(row["low"], row["high"], color=style["color"], alpha=0.1, linewidth=0)
+
+
+def one_legend(figure: Figure, columns: int = 3) -> None:
+    lines = (line for axes in figure.axes for line in axes.get_lines())
+    named = {line.get_label(): line for line in lines}
+    shown = [line for label, line in named.items() if not str(label).startswith("_child")]
+    _legend_below(figure, shown, columns)

@@ -1,17 +1,17 @@
 """The models that several parts of the book name, and their stand-ins in a quick build."""
 
-from wordgeom.studies.released import BERT, GPT2
+from wordgeom.models.reading import BERT, GPT2
 
 MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
 UNCASED_BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-NEWER_ENCODERS = [
+NEWER_ENCODERS = (
     "FacebookAI/roberta-base",
     "answerdotai/ModernBERT-base",
     "google-t5/t5-small",
     MINILM,
-]
-NEWER_DECODERS = ["EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M"]
+)
+NEWER_DECODERS = ("EleutherAI/pythia-70m", "HuggingFaceTB/SmolLM2-135M")
 SMALL_BILM = "our small biLM"
 SPACY, SPACY_STAND_IN = "en_core_web_lg", "word2vec stand-in"
 

@@ -1,12 +1,14 @@
-"""Putting figures, tables and prose on a notebook's page. Readers' text stays text."""
+"""Putting figures, tables, prose and widgets on a notebook's page. Readers' text stays text."""
 
 import html
 import inspect
 import io
+import json
 import os
 import re
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -15,10 +17,8 @@ from IPython.display import HTML, SVG, Markdown, display
 from matplotlib.figure import Figure
 
 from wordgeom.book.draw import plotted_data
-from wordgeom.book.settings import FILES
-from wordgeom.studies.results import write_table
-
-_PLAIN = "tex2jax_ignore mathjax_ignore"  # else "$5" or "\(x\)" would be typeset
+from wordgeom.book.parameters import FILES
+from wordgeom.results import NOT_TYPESET, write_table
 
 
 class Markup(str):
@@ -34,21 +34,24 @@ def with_minus_signs(text: str) -> str:
     return re.sub(r"(?<![^\s(])-(?=\d)", "−", text)
 
 
-def show_text(text: str) -> None:
-    display(HTML(f'<p class="generated {_PLAIN}">{html.escape(text)}</p>'))
+def show_text(text: str, kind: str = "") -> None:
+    """A paragraph of plain text, which may be a reader's. `kind` is a CSS class."""
+    classes = " ".join(["generated", *kind.split(), NOT_TYPESET])
+    display(HTML(f'<p class="{classes}">{html.escape(text)}</p>'))
 
 
-def show_html(markup: str, classes: str) -> None:
-    display(HTML(f'<div class="{classes} {_PLAIN}">{markup}</div>'))
+def _show_html(markup: str, classes: str) -> None:
+    display(HTML(f'<div class="{classes} {NOT_TYPESET}">{markup}</div>'))
 
 
 def show_source(*functions: Callable[..., Any]) -> None:
+    """Show these functions' code."""
     source = "\n\n".join(textwrap.dedent(inspect.getsource(function)) for function in functions)
     display(Markdown(f"```python\n{source}```"))
 
 
 def show_table(table: pd.DataFrame, name: str | None = None, decimals: int = 3) -> None:
-    """With a name, the site offers it as CSV."""
+    """Show a data frame without its index. With a name, the site offers it as CSV."""
 
     def cell(value: object) -> str:
         if isinstance(value, float):
@@ -66,14 +69,14 @@ def show_table(table: pd.DataFrame, name: str | None = None, decimals: int = 3) 
     head = "".join(map(heading, table.columns))
     body = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in table.itertuples(index=False))
     markup = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    show_html(markup, "results")
+    _show_html(markup, "results")
     if name and (folder := files_folder()):
         write_table(table, folder / f"{name}.csv")
         _offer([f"{name}.csv"])
 
 
 def show_figure(figure: Figure, name: str, data: pd.DataFrame | None = None) -> None:
-    """The site offers it as SVG, PDF and PNG, with its data as CSV."""
+    """Show a figure. The site offers it as SVG, PDF and PNG, and its `data` or curves as CSV."""
     drawn = io.StringIO()
     figure.savefig(drawn, format="svg", metadata={"Date": None})
     display(SVG(drawn.getvalue()))
@@ -86,6 +89,34 @@ def show_figure(figure: Figure, name: str, data: pd.DataFrame | None = None) -> 
             write_table(data, folder / f"{name}.csv")
             files.append(f"{name}.csv")
         _offer(files)
+
+
+def stacked(above: str, below: str = "") -> Markup:
+    """A table cell of figures, with smaller ones under them."""
+    lines = with_minus_signs(above), f"<small>{with_minus_signs(below)}</small>"
+    return Markup(f'<div class="stacked">{"<br>".join(lines if above else lines[1:])}</div>')
+
+
+def show_widget(widget: str, data: Mapping[str, Any]) -> None:
+    """One of the book's interactive widgets, which carries its own data, style and script."""
+    style, *scripts = (
+        resources.files(__package__).joinpath("widgets", name).read_text(encoding="utf-8")
+        for name in ("widgets.css", "elements.js", f"{widget}.js")
+    )
+    given = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")  # a word stays text
+    script = f"((root, data) => {{{''.join(scripts)}}})(document.currentScript.parentNode, {given})"
+    _show_html(
+        f"<style>{style}</style><noscript>The explorer needs JavaScript.</noscript>"
+        f"<script>{script}</script>",
+        f"explorer {widget}",
+    )
+
+
+def rows(table: pd.DataFrame, **where: Any) -> pd.DataFrame:
+    """The rows whose columns have these values, or one of these lists of values."""
+    for column, value in where.items():
+        table = table[table[column].isin(value if isinstance(value, list) else [value])]
+    return table
 
 
 def files_folder() -> Path | None:

@@ -2,74 +2,65 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from wordgeom.book.chapters import chapter
+from wordgeom.book.claims import Finding, Outcome, judge
 from wordgeom.book.model_names import SPACY, SPACY_STAND_IN
-from wordgeom.book.verdicts import Finding, Outcome, judge
-from wordgeom.data.benchmarks import Benchmark
-from wordgeom.data.corpora import Corpus
-from wordgeom.data.downloads import files_of, manifest, sha256_of
-from wordgeom.data.library_vectors import installed_pipeline
-from wordgeom.data.vector_files import read_vectors
-from wordgeom.data.vectors import Vectors
-from wordgeom.data.words import words_of
+from wordgeom.book.page import stacked
 from wordgeom.errors import WordgeomError
-from wordgeom.static_options import Policy
-from wordgeom.studies.distillation import Distilled
-from wordgeom.studies.evaluation import score_table
-from wordgeom.studies.job import Job
-from wordgeom.studies.store import key_of
-
-NINE = {
-    "simlex999": "SimLex999",
-    "men": "MEN",
-    "ws353": "WS353",
-    "rw": "RW",
-    "google": "Google",
-    "msr": "MSR",
-    "semeval2012": "SemEval",
-    "bless": "BLESS",
-    "ap": "AP",
-}
-TUNING = {"simverb": "SimVerb", "bats": "BATS", "semeval2012": "SemEval (training)"}
-MEASURES = ["metric", "score", "low", "high", "covered", "total"]
-_DATA_SETS = (
-    "men",
-    "rw",
-    "simverb3500",
-    "msr_analogies",
-    "bats",
-    "semeval2012_task2",
-    "bless",
-    "ap",
+from wordgeom.static.benchmarks import (
+    NAMED_BENCHMARKS,
+    Analogies,
+    Relations,
+    Similarities,
+    WordPair,
+    men_lemmas,
+    semeval,
 )
+from wordgeom.static.scoring import on_shared_vocabulary
+from wordgeom.static.vector_files import installed_pipeline, read_vectors
+from wordgeom.static.vectors import Vectors
+from wordgeom.text.corpora import CorpusLike, read_corpus
+from wordgeom.text.downloads import sha256_of
+from wordgeom.text.words import words_of
+
+__all__ = [
+    "TABLE_1",
+    "TUNING",
+    "baseline_vectors",
+    "contest",
+    "labelled",
+    "on_shared_vocabulary",
+    "samples_of",
+    "tuning_sets",
+    "tuning_sets_of_inflection",
+    "tuning_words",
+    "with_coverage",
+    "won",
+]
 
 
-def scores_of(
-    sets: Mapping[tuple[Any, ...], Vectors],
-    labels: Sequence[str],
-    benchmarks: Sequence[Benchmark],
-    policy: Policy,
-    shared: bool = False,
-) -> pd.DataFrame:
-    """One row for each set and benchmark. A set's key gives its values of the columns `labels`."""
-    table = score_table(
-        {str(i): v for i, v in enumerate(sets.values())}, benchmarks, policy, shared
-    )
+def _titled(*names: str) -> dict[str, str]:
+    return {name: NAMED_BENCHMARKS[name].title for name in names}
+
+
+# Benchmarks by name, with their titles: the nine of Ethayarajh's Table 1, and those for tuning.
+TABLE_1 = _titled("simlex999", "men", "ws353", "rw", "google", "msr", "semeval2012", "bless", "ap")
+TUNING = _titled("simverb", "bats") | {"semeval2012": "SemEval (training)"}
+
+
+def labelled(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
+    """`evaluate`'s table with one row for each set and benchmark, and its keys in these columns."""
     table = table[table["metric"] != "maxdiff"].reset_index(drop=True)
-    keys = pd.DataFrame(list(sets), columns=labels).iloc[table["vectors"].astype(int)]
-    return keys.reset_index(drop=True).join(table[["benchmark", *MEASURES, "draws"]])
-
-
-def rows(table: pd.DataFrame, **where: Any) -> pd.DataFrame:
-    """The rows whose columns have these values, or one of these lists of values."""
-    for column, value in where.items():
-        table = table[table[column].isin(value if isinstance(value, list) else [value])]
-    return table
+    keys = pd.DataFrame(table["vectors"].tolist(), columns=labels)
+    kept = ["benchmark", "metric", "score", "low", "high", "covered", "total", "draws"]
+    return keys.join(table.filter(kept))
 
 
 def samples_of(scores: pd.DataFrame, quoted: bool = False) -> pd.DataFrame:
@@ -97,33 +88,70 @@ def won(found: Mapping[str, Any], needed: int) -> Finding:
     return Finding(judge(found["low"], found["high"], above=needed - 0.5), evidence)
 
 
-def baseline_vectors(corpus: Corpus, quick: bool) -> tuple[Vectors, dict[str, str]]:
-    """spaCy's, and their record. Their stand-in in a quick build is word2vec on the corpus."""
-    if quick:
+def baseline_vectors(corpus: CorpusLike, **options: Any) -> Vectors:
+    """spaCy's. In a quick build, word2vec on this corpus stands in for them."""
+    if not chapter.is_full:
         from gensim.models import Word2Vec
 
-        text = [words_of(sentence, "unicode") for sentence in corpus.sentences]
+        text = [words_of(sentence, "unicode") for sentence in read_corpus(corpus, **options)]
         table = Word2Vec(text, vector_size=32, min_count=1, workers=1).wv
-        return Vectors(table.index_to_key, table.vectors), {"name": SPACY_STAND_IN}
+        vectors = Vectors(table.index_to_key, table.vectors)
+        vectors.run = {"name": SPACY_STAND_IN}
+        return vectors
     folder = installed_pipeline(SPACY)
     if folder is None:
         raise WordgeomError(f"the baseline is missing; run `python -m spacy download {SPACY}`")
     version = json.loads(Path(folder, "meta.json").read_text(encoding="utf-8"))["version"]
-    checksum = sha256_of(next(folder.glob("*/vocab/vectors")))
-    return read_vectors(SPACY), {"name": SPACY, "version": version, "sha256": checksum}
+    vectors, checksum = read_vectors(SPACY), sha256_of(next(folder.glob("*/vocab/vectors")))
+    vectors.run = {"name": SPACY, "version": version, "sha256": checksum}
+    return vectors
 
 
-def record_of(job: Job, found: Distilled) -> dict[str, Any]:
-    """What run.json keeps of a distillation."""
-    return {
-        "key": job.key,
-        "model": {"name": job.source.name, "revision": job.source.revision},
-        "corpus": {"name": job.corpus.name, "sha256": job.corpus.checksum},
-        "options": job.options.group("method"),
-        **{name: found.run[name] for name in ("counts", "warnings", "device", "seconds")},
-    }
+def with_coverage(
+    scores: pd.DataFrame, labels: list[str], titles: Mapping[str, str]
+) -> pd.DataFrame:
+    """A column for each benchmark, with the number of covered items under each score."""
+    table = []
+    for key, part in scores.groupby(labels, sort=False):
+        cells = {
+            row.benchmark: stacked(
+                "undefined" if pd.isna(row.score) else f"{row.score:z.2f}", f"{row.covered:,}"
+            )
+            for row in part.itertuples()
+        }
+        table.append([", ".join(key), *(cells[name] for name in titles)])
+    return pd.DataFrame(table, columns=["vectors", *titles.values()], dtype=object)
 
 
-def benchmark_checksum() -> str:
-    """Of the benchmarks that are downloaded. The others go with gensim's version."""
-    return key_of({path: manifest()[path].sha256 for name in _DATA_SETS for path in files_of(name)})
+PairBenchmark = Similarities | Analogies | Relations
+
+
+def tuning_sets() -> list[PairBenchmark]:
+    """The benchmarks that settings may be chosen on, less every pair that a test set also holds."""
+    named: dict[str, Any] = {name: row.read for name, row in NAMED_BENCHMARKS.items()}
+    tests = [men_lemmas(), *(named[name]() for name in TABLE_1)]
+    held_out = {unordered(p) for t in tests if isinstance(t, PairBenchmark) for p in t.word_pairs()}
+    whole: list[PairBenchmark] = [named["simverb"](), named["bats"](), semeval("Training")]
+    return [b.without(lambda pair: unordered(pair) in held_out) for b in whole]
+
+
+def tuning_words() -> list[str]:
+    """In lower case, the words that they ask about."""
+    sets = tuning_sets()
+    words = {w for b in sets if isinstance(b, Analogies) for q in b.questions for w in q[:3]}
+    words.update(*(b.words() for b in sets if not isinstance(b, Analogies)))
+    return sorted(set(map(str.lower, words)))
+
+
+def tuning_sets_of_inflection() -> list[PairBenchmark]:
+    """BATS keeps only its questions on plurals, comparatives and tenses."""
+    return [
+        replace(b, questions=[q for q in b.questions if q.category.startswith("I")])
+        if isinstance(b, Analogies)
+        else b
+        for b in tuning_sets()
+    ]
+
+
+def unordered(pair: WordPair) -> frozenset[str]:
+    return frozenset(map(str.lower, pair))

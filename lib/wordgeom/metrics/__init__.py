@@ -1,5 +1,37 @@
-"""Tensors in, tensors out, on any device. Private: import the kernels from `wordgeom`.
+"""The kernels: tensors in, tensors out, on any device.
 
-In every kernel the first axis runs over word occurrences and the last over dimensions.
-Axes between them, such as layers, are batch axes and are kept in the result.
+The first axis runs over word occurrences and the last over dimensions. Axes between them, such as
+layers, are batch axes and are kept in the result. A measure is float64 on the vectors' device, or
+on the CPU for MPS, which has no float64. An undefined value is NaN.
 """
+
+from wordgeom.metrics.intervals import bootstrap_interval, mean_and_margin
+from wordgeom.metrics.isotropy import iso_score, remove_top_components, z_score
+from wordgeom.metrics.probes import Split, probe_answers
+from wordgeom.metrics.scores import relation_ratings
+from wordgeom.metrics.similarity import (
+    intra_sentence_similarity,
+    random_word_similarity,
+    self_similarity,
+    similarity_by_dimension,
+)
+from wordgeom.metrics.tensors import unit
+from wordgeom.metrics.variance import first_singular_vector, maximum_explainable_variance
+
+__all__ = [
+    "Split",
+    "bootstrap_interval",
+    "first_singular_vector",
+    "intra_sentence_similarity",
+    "iso_score",
+    "maximum_explainable_variance",
+    "mean_and_margin",
+    "probe_answers",
+    "random_word_similarity",
+    "relation_ratings",
+    "remove_top_components",
+    "self_similarity",
+    "similarity_by_dimension",
+    "unit",
+    "z_score",
+]

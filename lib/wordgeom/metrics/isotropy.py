@@ -1,27 +1,36 @@
-"""IsoScore (Rudman et al. 2022): how evenly a cloud's variance is spread over directions."""
+"""How evenly a cloud of vectors fills its space, and ways to make it more even."""
 
 import torch
 from torch import Tensor
 
-from wordgeom.metrics.precision import as_float64
+from wordgeom.metrics.tensors import as_float64
 
 
-def isoscore(covariance: Tensor) -> Tensor:
-    """(..., d, d) to (...). The eigenvalues sum to the trace, and their squares to all squares."""
-    total = covariance.diagonal(dim1=-2, dim2=-1).sum(dim=-1)
-    directions = total.square() / covariance.square().sum(dim=(-2, -1))
-    return (directions - 1) / (covariance.shape[-1] - 1)
+def covariance(vectors: Tensor) -> Tensor:
+    """Of the dimensions: (n, ..., d) to (..., d, d)."""
+    x = centre(as_float64(vectors)).movedim(0, -2)
+    return x.mT @ x / (len(vectors) - 1)
 
 
-def isoscore_without_each(vectors: Tensor, block: Tensor) -> tuple[Tensor, Tensor]:
-    """The score of (n, d) vectors, and their scores with each block left out in turn."""
-    parts = [as_float64(vectors[block == number]) for number in block.unique()]
-    counts = parts[0].new_tensor([len(part) for part in parts])[:, None, None]
-    sums = torch.stack([part.sum(dim=0, keepdim=True) for part in parts])
-    scatters = torch.stack([part.T @ part for part in parts])
+def iso_score(vectors: Tensor) -> Tensor:
+    """IsoScore (Rudman et al. 2022), from 0 for a line to 1 for a ball: (n, ..., d) to (...)."""
+    eigenvalues: Tensor = torch.linalg.eigvalsh(covariance(vectors))
+    directions = eigenvalues.sum(dim=-1).square() / eigenvalues.square().sum(dim=-1)
+    return (directions - 1) / (vectors.shape[-1] - 1)
 
-    def score(n: Tensor, total: Tensor, scatter: Tensor) -> Tensor:
-        return isoscore(scatter - total.mT @ total / n)
 
-    whole = counts.sum(dim=0), sums.sum(dim=0), scatters.sum(dim=0)
-    return score(*whole), score(whole[0] - counts, whole[1] - sums, whole[2] - scatters)
+def centre(vectors: Tensor) -> Tensor:
+    return vectors - vectors.mean(dim=0)
+
+
+def z_score(vectors: Tensor) -> Tensor:
+    """Each dimension gets mean 0 and variance 1 over the n vectors. The shape stays."""
+    spread = vectors.std(dim=0, correction=0)
+    return centre(vectors) / spread.where(spread > 0, 1)
+
+
+def remove_top_components(vectors: Tensor, count: int) -> Tensor:
+    """Centre (n, d) vectors, and project out the directions in which they vary most."""
+    centred = as_float64(centre(vectors))
+    top: Tensor = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1)[:, :count]
+    return (centred - centred @ top @ top.T).to(vectors)

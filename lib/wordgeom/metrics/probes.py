@@ -13,20 +13,22 @@ _ROUNDING = 1e-5  # a feature that varies by less than this share of its size is
 
 
 class Split(NamedTuple):
-    rows: Tensor  # of the features
+    """Some rows of the features, and a class from 0 for each."""
+
+    rows: Tensor
     labels: Tensor
 
 
 class Probes(torch.nn.Module):
     """One hidden layer of sigmoid units, or none. Every layer's probe starts from the same draw."""
 
-    def __init__(self, sample: Tensor, sizes: list[int], chance: torch.Generator) -> None:
+    def __init__(self, sample: Tensor, sizes: list[int], generator: torch.Generator) -> None:
         super().__init__()
         spread, self.mean = torch.std_mean(sample, dim=0, correction=0)
         self.scale = (1 / spread).where(spread > _ROUNDING * self.mean.abs(), 0)
         layers = len(self.mean)
         self.weights = torch.nn.ParameterList(
-            ((2 * torch.rand(a, b, generator=chance) - 1) / a**0.5).repeat(layers, 1, 1)
+            ((2 * torch.rand(a, b, generator=generator) - 1) / a**0.5).repeat(layers, 1, 1)
             for a, b in pairwise(sizes)
         )
         self.biases = torch.nn.ParameterList(torch.zeros(layers, 1, size) for size in sizes[1:])
@@ -40,6 +42,7 @@ class Probes(torch.nn.Module):
         return x
 
 
+@torch.enable_grad()
 def probe_answers(
     features: Tensor, train: Split, validation: Split, test_rows: Tensor, hidden: int, seed: int
 ) -> Tensor:
@@ -48,10 +51,10 @@ def probe_answers(
     `features` is (rows, layers, width). Each probe keeps the weights that had its lowest
     validation loss, and stops by itself, so it is what it would have been if trained alone.
     """
-    chance = torch.Generator().manual_seed(seed)
+    generator = torch.Generator().manual_seed(seed)
     classes = int(max(train.labels.max(), validation.labels.max())) + 1
     sizes = [features.shape[2], *([hidden] if hidden else []), classes]
-    probes = Probes(features[train.rows[: 10 * _ROWS_AT_ONCE]], sizes, chance)
+    probes = Probes(features[train.rows[: 10 * _ROWS_AT_ONCE]], sizes, generator)
     optimiser = torch.optim.Adam(probes.parameters(), RATE, fused=features.device.type != "mps")
     best = [weights.detach().clone() for weights in probes.parameters()]
     lowest = features.new_full(features.shape[1:2], torch.inf)
@@ -61,7 +64,7 @@ def probe_answers(
         return torch.cat([probes(features[some]) for some in rows.split(_ROWS_AT_ONCE)], dim=1)
 
     for _ in range(MOST_EPOCHS):
-        for some in torch.randperm(len(train.rows), generator=chance).split(BATCH):
+        for some in torch.randperm(len(train.rows), generator=generator).split(BATCH):
             _losses(probes(features[train.rows[some]]), train.labels[some]).sum().backward()
             optimiser.step()
             optimiser.zero_grad()

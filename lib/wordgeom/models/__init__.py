@@ -1,1 +1,1 @@
-"""Text in, vectors out. Private."""
+"""Text in, word vectors out. Private."""

@@ -7,9 +7,9 @@ from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from wordgeom.data.words import Span, word_spans
 from wordgeom.errors import WordgeomError
-from wordgeom.models.interface import Encoded
+from wordgeom.models.sources import Encoded
+from wordgeom.text.words import Span, word_spans
 
 _SENTENCES_AT_ONCE = 2000
 

@@ -1,40 +1,151 @@
-"""From a resolved name to a model that is ready to read."""
+"""From a name, a folder or a network in memory to a model that is ready to read."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 
 from wordgeom.errors import WordgeomError, first_line
-from wordgeom.models.devices import choose_device, is_out_of_memory
-from wordgeom.models.interface import Model
-from wordgeom.models.placement import spreading
-from wordgeom.models.sources import Source, gated
+from wordgeom.models.devices import choose_device, is_out_of_memory, same_random_state
+from wordgeom.models.elmo import BiLm, Elmo, load_elmo
+from wordgeom.models.sources import Model, ModelLike, Runner, Source, gated, resolve
+from wordgeom.models.transformer import ENCODER_OF_BOTH, CallersTransformer, Transformer
 from wordgeom.options import Options
+from wordgeom.paths import cache_folder
+
+_IN_MEMORY = "in memory"  # in place of a revision
 
 
-def load_model(source: Source, options: Options) -> Model:
-    device, dtype = choose_device(options.device), getattr(torch, options.dtype)
+def load_model(
+    model: ModelLike | torch.nn.Module,
+    *,
+    tokenizer: Any = None,
+    name: str | None = None,
+    untrained: bool = False,
+    **options: Any,
+) -> Model:
+    """Load a Hugging Face name, a folder or "elmo", or take a transformer that is in memory.
+
+    One in memory needs its `tokenizer`. It may have a head, be in training mode, be wrapped by
+    PEFT or `torch.compile`, and sit on any device. It runs there, in its own precision, and is
+    left exactly as it was. Each later call sees its weights as they are then, so results of a
+    `Model` are never cached; those of a name or a folder are.
+
+    `name` labels its results. `untrained` gives the architecture of a name or a folder, with the
+    random weights that training starts from.
+    `options` are `revision`, `device`, `dtype`, `device_map`, `max_memory`, `seed`,
+    `trust_remote_code` and `allow_pickle`.
+    """
+    chosen = Options.of(options)
+    if unused := options.keys() - ({*chosen.group("model"), "dtype", "seed"} - {"batch_tokens"}):
+        raise WordgeomError(
+            f"give {min(unused)} to the call that reads the text, not to load_model"
+        )
+    if isinstance(model, Model):
+        name, tokenizer = name or model.name, model.tokenizer if tokenizer is None else tokenizer
+        model = model.network
+    if isinstance(model, torch.nn.Module):
+        known_as = Path(getattr(model, "name_or_path", "")).name or type(model).__name__
+        look = partial(_callers_runner, model, tokenizer)
+        source = Source(known_as, "", _IN_MEMORY, elmo=isinstance(model, BiLm), in_memory=look)
+    else:
+        source = resolve(model, chosen.revision)
+    if untrained and (source.in_memory or source.elmo):
+        raise WordgeomError("untrained=True is for a transformer's name or folder")
+    if untrained:
+        source = replace(source, name=f"{source.name}, untrained", trained=False)
+    source = replace(source, name=name or source.name)
+    runner = open_model(source, chosen, tokenizer)
+    if isinstance(model, torch.nn.Module):
+        return Model(source, runner, model, tokenizer)
+    look = partial(_callers_runner, runner.network, runner.tokenizer, runner.kind)
+    return Model(replace(source, in_memory=look), runner, runner.network, runner.tokenizer)
+
+
+def open_model(source: Source, options: Options, tokenizer: Any = None) -> Runner:
     try:
-        if source.elmo:
-            from wordgeom.models.elmo import load_elmo
-
-            return load_elmo(source, device, dtype)
-        with _quiet_transformers():
-            return _load_transformer(source, options, device, dtype)
+        with _quiet_transformers(), same_random_state():  # a new layer draws its first weights
+            if source.in_memory:
+                return _as_it_is(source.name, source.in_memory(), options)
+            device, dtype = choose_device(options.device), getattr(torch, options.dtype)
+            if source.elmo:
+                return load_elmo(source, device, dtype)
+            return _load_transformer(source, options, device, dtype, tokenizer)
     except WordgeomError:
         raise
     except Exception as error:  # a bad checkpoint can fail with any class
         raise _explain(source, error) from error
 
 
-def _load_transformer(
-    source: Source, options: Options, device: torch.device, dtype: torch.dtype
-) -> Model:
-    import transformers
+def dtype_of(model: Runner) -> str:
+    dtypes = (weight.dtype for weight in model.network.parameters() if weight.is_floating_point())
+    return str(next(dtypes)).removeprefix("torch.")
 
-    from wordgeom.models.transformer import Transformer
+
+def _as_it_is(name: str, model: Runner, options: Options) -> Runner:
+    asked = model.device if options.device == "auto" else choose_device(options.device)
+    moved = asked.type != model.device.type or asked.index not in (None, model.device.index)
+    if moved or options.device_map or options.dtype not in (Options.dtype, dtype_of(model)):
+        raise WordgeomError(
+            f"{name} is in memory, and runs as it is: on {model.device}, in {dtype_of(model)}. "
+            "Move it yourself, or leave out device, device_map and dtype."
+        )
+    return model
+
+
+def _callers_runner(model: Any, tokenizer: Any, kind: str = "") -> Runner:
+    if isinstance(model, BiLm):
+        return Elmo(model)
+    whole = _transformer_inside(model).base_model
+    name, has_decoder = type(whole).__name__, getattr(whole.config, "is_encoder_decoder", False)
+    network = whole.get_encoder() if has_decoder else whole
+    _require_text_model(name, network)
+    if not hasattr(tokenizer, "is_fast"):
+        raise WordgeomError(
+            "a model in memory needs its tokenizer, as AutoTokenizer.from_pretrained gives it: "
+            "load_model(model, tokenizer=tokenizer)"
+        )
+    _require_tokenizer(name, tokenizer)
+    # Weights that accelerate keeps on disk claim the meta device.
+    devices = (weight.device for weight in network.parameters() if not weight.is_meta)
+    device = next(devices, torch.device("cpu"))
+    # Encoding changes a tokenizer's padding and truncation.
+    has_decoder = has_decoder or kind == ENCODER_OF_BOTH
+    return CallersTransformer(network, deepcopy(tokenizer), has_decoder, device)
+
+
+def _transformer_inside(model: torch.nn.Module) -> Any:
+    """Under any wrapper: PEFT's, torch.compile's, DistributedDataParallel or the caller's own."""
+    from transformers import PreTrainedModel
+
+    def outermost(module: torch.nn.Module) -> list[torch.nn.Module]:
+        if getattr(getattr(module, "active_peft_config", None), "is_prompt_learning", False):
+            raise WordgeomError(
+                "this adapter adds learnt prompts to the input and changes no layer, so the "
+                "vectors would be the base model's. Adapters such as LoRA can be measured."
+            )
+        if isinstance(module, PreTrainedModel):
+            return [module]
+        return [found for child in module.children() for found in outermost(child)]
+
+    found = list(dict.fromkeys(outermost(model)))
+    if len(found) != 1:
+        raise WordgeomError(
+            f"{type(model).__name__} holds {len(found)} models of the transformers library; "
+            "give load_model exactly one"
+        )
+    return found[0]
+
+
+def _load_transformer(
+    source: Source, options: Options, device: torch.device, dtype: torch.dtype, tokenizer: Any
+) -> Runner:
+    import transformers
 
     where: dict[str, Any] = {"trust_remote_code": options.trust_remote_code}
     if not source.local:
@@ -51,24 +162,19 @@ def _load_transformer(
             dtype=dtype,
             use_safetensors=None if options.allow_pickle else True,
             output_loading_info=True,
-            **spreading(options, device, source.revision),
+            **_device_map_arguments(options, device, source.revision),
             **where,
         )
     else:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(options.seed)
-            whole = loader.from_config(
-                config, dtype=dtype, trust_remote_code=options.trust_remote_code
-            )
+        torch.default_generator.manual_seed(options.seed)
+        whole = loader.from_config(config, dtype=dtype, trust_remote_code=options.trust_remote_code)
         report = {"missing_keys": []}
     network = whole.get_encoder() if getattr(whole.config, "is_encoder_decoder", False) else whole
-    if network.main_input_name != "input_ids":
-        raise WordgeomError(
-            f"{source.name} is not a text model: it reads {network.main_input_name}"
-        )
+    _require_text_model(source.name, network)
     _require_weights(source, whole, network, set(report["missing_keys"]))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source.location, **where)
-    _require_tokenizer(source, tokenizer)
+    if tokenizer is None:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(source.location, **where)
+    _require_tokenizer(source.name, tokenizer)
     _fuse_activations(network)
     if not (options.device_map and source.trained):
         network.to(device)
@@ -99,15 +205,20 @@ def _require_weights(source: Source, whole: Any, used: Any, missing: set[str]) -
         )
 
 
-def _require_tokenizer(source: Source, tokenizer: Any) -> None:
+def _require_text_model(name: str, network: Any) -> None:
+    if network.main_input_name != "input_ids":
+        raise WordgeomError(f"{name} is not a text model: it reads {network.main_input_name}")
+
+
+def _require_tokenizer(name: str, tokenizer: Any) -> None:
     # Without its files, a tokenizer is built from the special tokens alone.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
         raise WordgeomError(
-            f"{source.name} has no tokenizer. Save one beside it with tokenizer.save_pretrained()."
+            f"{name} has no tokenizer. Save one beside it with tokenizer.save_pretrained()."
         )
     if not tokenizer.is_fast:
         raise WordgeomError(
-            f"the tokenizer of {source.name} cannot say which characters a piece covers; "
+            f"the tokenizer of {name} cannot say which characters a piece covers; "
             "it needs a tokenizer.json"
         )
 
@@ -148,3 +259,26 @@ def _quiet_transformers() -> Iterator[None]:
     finally:
         logging.set_verbosity(level)
         logging.set_tqdm_hook(hook)
+
+
+def _device_map_arguments(options: Options, device: torch.device, revision: str) -> dict[str, Any]:
+    """The arguments of `from_pretrained`. What fits on no device is read from disk as needed."""
+    if not options.device_map:
+        return {}
+    from accelerate.utils import get_max_memory
+
+    limits, offered = options.memory_limits(), get_max_memory()
+    if device.type == "cpu":
+        offered = {"cpu": offered.get("cpu", offered.get("mps"))}
+    if unknown := limits.keys() - offered.keys():
+        raise WordgeomError(
+            f"--max-memory names the device {unknown.pop()}, and this run has only "
+            f"{', '.join(map(str, offered))}"
+        )
+    if device.type == "cuda":  # the sums and the batches need room too
+        offered[device.index or 0] //= 2
+    return {
+        "device_map": options.device_map,
+        "max_memory": offered | limits,
+        "offload_folder": cache_folder("offloaded") / revision[-32:],
+    }

@@ -1,16 +1,59 @@
-"""Which model a name means, settled without loading it."""
+"""Which model a name means, settled without loading it, and what a loaded one offers."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple, Protocol
 
-from wordgeom.data.downloads import manifest, sha256_of
+import torch
+from torch import Tensor
+
 from wordgeom.errors import WordgeomError, first_line
 from wordgeom.paths import user_path
+from wordgeom.text.downloads import manifest, sha256_of
+from wordgeom.text.words import Span
 
 ELMO = "elmo"
 _MODEL_FILES = {".safetensors", ".bin", ".hdf5", ".h5", ".json", ".txt", ".model", ".py", ".codes"}
 _TRAINING_FILES = {"optimizer.bin", "training_args.bin", "trainer_state.json"}
+DECODER, BILM = "decoder", "bidirectional LSTM"  # the other kinds of model are encoders
+
+
+class Encoded(NamedTuple):
+    """One sentence as a model reads it."""
+
+    text: str
+    ids: tuple[int, ...]
+    words: list[str]
+    spans: list[Span]  # for each word, the positions in `ids` that make its vector
+
+
+class Runner(Protocol):
+    """What a pass over a corpus needs from a model."""
+
+    kind: str
+    depth: int  # the layers are numbered 0 to depth
+    width: int
+    device: torch.device
+    network: torch.nn.Module
+    tokenizer: Any
+
+    def encode(
+        self, sentences: list[str], segmenter: str, start_token: bool, counts: Counter[str]
+    ) -> list[Encoded]:
+        """Align words with pieces, and add to `counts` what was read and what was lost."""
+
+    def piece_names(self, ids: Sequence[int]) -> list[str]: ...
+
+    def hidden_states(
+        self, batch: list[tuple[int, ...]], last: int | None = None
+    ) -> Sequence[Tensor]:
+        """For each layer, (sentences, positions, width), padded on the right.
+
+        The model may leave out the layers above `last`.
+        """
 
 
 @dataclass(frozen=True)
@@ -22,13 +65,44 @@ class Source:
     elmo: bool = False
     stands_in_for: str | None = None  # in a quick build, the larger model that this one plays
     trained: bool = True
-
-    def untrained(self) -> "Source":
-        """The same transformer and tokenizer, with the random weights that training starts from."""
-        return replace(self, name=f"{self.name}, untrained", trained=False)
+    # Looks afresh at a model that the caller holds. It may have changed, so nothing is cached.
+    in_memory: Callable[[], Runner] | None = None
 
 
-def resolve(model: str | Path, revision: str | None = None) -> Source:
+class Model:
+    """A model in memory, as `load_model` gives it.
+
+    `network` and `tokenizer` are the objects themselves. `kind` is "encoder", "decoder" or the
+    like, the layers are numbered 0 to `depth`, and a vector has `width` dimensions.
+    """
+
+    def __init__(self, source: Source, runner: Runner, network: torch.nn.Module, tokenizer: Any):
+        self._source, self._network, self._tokenizer = source, network, tokenizer
+        self.name, self.kind = source.name, runner.kind
+        self.depth, self.width = runner.depth, runner.width
+
+    @property
+    def network(self) -> torch.nn.Module:
+        return self._network
+
+    @property
+    def tokenizer(self) -> Any:
+        return self._tokenizer
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {self.kind}, layers 0-{self.depth}, {self.width} dimensions>"
+
+
+ModelLike = str | Path | Model | Source
+
+
+def resolve(model: ModelLike, revision: str | None = None) -> Source:
+    if isinstance(model, Model | Source):
+        if revision:
+            raise WordgeomError(f"{model.name} is already chosen; give the revision to load_model")
+        return model._source if isinstance(model, Model) else model
+    if isinstance(model, torch.nn.Module):
+        raise WordgeomError("give a model in memory as load_model(model, tokenizer=tokenizer)")
     folder = user_path(model)
     if not str(model).strip():
         raise WordgeomError("the model's name is empty")

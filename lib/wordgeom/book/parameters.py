@@ -1,0 +1,110 @@
+"""A notebook's parameters, and what a build tells its notebooks through the environment."""
+
+import ast
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from wordgeom.errors import WordgeomError, suggestion
+from wordgeom.options import Options
+from wordgeom.paths import user_path
+
+# The folder that a chapter measures into. Without it, a chapter only reads the stored results.
+MEASURE_INTO = "WORDGEOM_MEASURE_INTO"
+# The folder that collects figures and tables for download.
+FILES = "WORDGEOM_FILES"
+
+# Parameters that only one chapter declares. The others are not given them.
+OF_ONE_CHAPTER = {"senteval"}
+
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+@dataclass(frozen=True)
+class Parameters:
+    models: list[str]
+    corpus: str
+    quick: bool
+    options: dict[str, Any]
+    vectors: list[str]
+    senteval: str
+
+    @classmethod
+    def of(
+        cls,
+        models: Any = (),
+        corpus: Any = "sts",
+        quick: Any = False,
+        options: Any = None,
+        vectors: Any = (),
+        senteval: Any = None,
+    ) -> "Parameters":
+        """`papermill -p` hands over lists and `false` as strings, and `007` as a number."""
+        if isinstance(options, str):
+            options = _parsed("options", options, yaml.SafeLoader)
+        models, vectors = _names("models", models), _names("vectors", vectors)
+        corpus = _as_text("corpus", corpus)
+        if str(quick).lower() not in _TRUTH:
+            raise WordgeomError(f"quick is true or false, not {quick!r}")
+        if not isinstance(options or {}, Mapping):
+            raise WordgeomError(
+                f"options is a dictionary such as {{pooling: first}}, not {options!r}"
+            )
+        checked = Options.of(options or {})
+        options = {name: getattr(checked, name) for name in options or {}}
+        senteval = _as_text("senteval", senteval or "")
+        return cls(models, corpus, _TRUTH[str(quick).lower()], options, vectors, senteval)
+
+    @property
+    def given(self) -> list[str]:
+        """The names of those that ask for a run of the reader's own."""
+        names = ("models", "vectors", "corpus", "options", "senteval")
+        return [name for name in names if getattr(self, name) != getattr(Parameters.of(), name)]
+
+    @property
+    def has_own_run(self) -> bool:
+        """Whether a model is to be run. Some options may be there for other inputs alone."""
+        for_others = {"allow_pickle", "encoding", "device"} if self.vectors else set()
+        if self.senteval:
+            for_others |= {"encoding", "device", "max_sentences"}
+        return bool(self.models or self.options.keys() - for_others) or self.corpus != "sts"
+
+
+def require_known(given: list[str], known: list[str]) -> None:
+    for name in given:
+        if name not in known:
+            raise WordgeomError(f"there is no parameter {name!r}{suggestion(name, known)}")
+
+
+def injected_names(history: list[str]) -> list[str]:
+    """What papermill assigned. It only warns of a name that the notebook does not have."""
+    cells = [ast.parse(source) for source in history if source.startswith("# Parameters\n")]
+    assigned = (line for cell in cells for line in cell.body if isinstance(line, ast.Assign))
+    return [ast.unparse(line.targets[0]) for line in assigned]
+
+
+def _names(parameter: str, given: Any) -> list[str]:
+    if isinstance(given, str) and given.startswith("[") and not Path(given).exists():
+        given = _parsed(parameter, given, yaml.BaseLoader)
+    listed = given if isinstance(given, list | tuple) else [given] if given else []
+    return list(dict.fromkeys(_as_text(parameter, name) for name in listed))
+
+
+def _as_text(parameter: str, name: object) -> str:
+    """A Path stays a path even if it is spelt like a named corpus or model."""
+    if not isinstance(name, str | os.PathLike):
+        raise WordgeomError(
+            f"{parameter} takes a name or a path, not {name!r}; with papermill, use -r {parameter}"
+        )
+    return name if isinstance(name, str) else str(user_path(name).absolute())
+
+
+def _parsed(name: str, text: str, loader: Any) -> Any:
+    try:
+        return yaml.load(text, Loader=loader)
+    except yaml.YAMLError as error:
+        raise WordgeomError(f"cannot read the parameter {name} from {text!r}") from error

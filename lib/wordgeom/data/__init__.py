@@ -1,1 +1,0 @@
-"""Pinned downloads, corpus readers and word segmentation. Private."""

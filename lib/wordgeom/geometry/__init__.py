@@ -1,0 +1,1 @@
+"""The one pass over a corpus that measures a model. Private."""

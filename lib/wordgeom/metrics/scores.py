@@ -1,0 +1,105 @@
+"""What the benchmarks of static vectors compute: analogies, relations, ranks and purity."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity, embedding_bag
+
+from wordgeom.metrics.tensors import as_float64
+
+_EPSILON = 1e-6  # gensim's, in the denominator of 3CosMul
+_BLOCKS = {"cpu": (1024, 256), "gpu": (16384, 32768)}  # candidates, questions: to fit the cache
+
+
+def terms(cosines: Tensor, method: str) -> tuple[Tensor, Tensor, Tensor]:
+    """A candidate's score is the sum of three terms: from its cosines with a, with b and with c."""
+    if method == "3cosadd":
+        return -cosines, cosines, cosines
+    if method == "3cosmul":  # in logarithms, a product is a sum too
+        shifted = ((1 + cosines) / 2).clamp(min=0)
+        logarithm = shifted.log()
+        return -(shifted + _EPSILON).log(), logarithm, logarithm
+    nothing = torch.zeros_like(cosines)
+    return nothing, nothing, cosines  # the nearest neighbour of c
+
+
+def solve_analogies(
+    candidates: Tensor, words: Tensor, questions: Tensor, method: str, spells: Tensor | None
+) -> Tensor:
+    """For each question, the index of the best candidate, or -1 if all are barred.
+
+    `candidates` and `words` are unit vectors, and `questions` (n, 3) holds a, b and c as rows
+    of `words`. `spells` gives the row that each candidate is a spelling of, or -1. With it, a
+    question's own words cannot be its answer.
+
+    Questions reuse few words, so each word meets the vocabulary once, and a question only adds
+    up three rows of that table.
+    """
+    block, chunk = _BLOCKS["cpu" if candidates.device.type == "cpu" else "gpu"]
+    rows = questions + len(words) * torch.arange(3, device=questions.device)
+    best = candidates.new_full((len(questions),), -torch.inf)
+    answers = torch.full_like(rows[:, 0], -1)
+    for first in range(0, len(candidates) if len(questions) else 0, block):
+        table = torch.stack(terms(words @ candidates[first : first + block].T, method))
+        if spells is not None:
+            (barred,) = (spells[first : first + block] >= 0).nonzero(as_tuple=True)
+            table[:, spells[first + barred], barred] = -torch.inf
+        table = table.flatten(0, 1)
+        # A maximum is far cheaper than its position, and few blocks hold a new maximum.
+        tops = [embedding_bag(some, table, mode="sum").amax(dim=1) for some in rows.split(chunk)]
+        for better in (torch.cat(tops) > best).nonzero()[:, 0].split(chunk):
+            best[better], place = embedding_bag(rows[better], table, mode="sum").max(dim=1)
+            answers[better] = first + place
+    return answers
+
+
+def relation_ratings(prototypes: Tensor, pairs: Tensor, formula: str = "offsets") -> Tensor:
+    """Each pair c:d against the prototypes a:b, averaged: (k, 2, d) and (n, 2, d) to (n,).
+
+    `formula` is "analogy", "offsets" or "dot".
+    """
+    a, b = prototypes.unbind(dim=1)
+    c, d = pairs[:, None].unbind(dim=2)
+    if formula == "analogy":
+        return cosine_similarity(b - a + c, d, dim=-1).mean(dim=1)
+    if formula == "offsets":
+        return cosine_similarity(b - a, d - c, dim=-1).mean(dim=1)
+    if formula == "dot":
+        return ((b - a) * (d - c)).sum(dim=-1).mean(dim=1)
+    raise ValueError(f"formula is analogy, offsets or dot, not {formula!r}")
+
+
+def maxdiff_accuracy(ratings: Tensor, most: Tensor, least: Tensor) -> Tensor:
+    """All (questions, 4): each pair's rating, and its votes as most and as least illustrative.
+
+    A guess is right if no pair got more votes. Equal ratings go to the pair listed first.
+    """
+    right = [
+        votes.gather(1, guess[:, None])[:, 0] == votes.amax(dim=1)
+        for guess, votes in ((ratings.argmax(dim=1), most), (ratings.argmin(dim=1), least))
+    ]
+    return torch.cat(right).cpu().double().mean()
+
+
+def spearman(x: Tensor, y: Tensor, counts: Tensor | None = None) -> Tensor:
+    """Of two lists of n values. `counts` (..., n) repeats each item, and gives (...).
+
+    Ties share their mean rank. The result is NaN if either list is constant.
+    """
+    x, y = as_float64(x), as_float64(y)
+    counts = torch.ones_like(x) if counts is None else counts.to(x)
+    u, v = _centred_ranks(x, counts), _centred_ranks(y, counts)
+    spread = (counts * u * u).sum(dim=-1) * (counts * v * v).sum(dim=-1)
+    return (counts * u * v).sum(dim=-1) / spread.sqrt()
+
+
+def _centred_ranks(values: Tensor, counts: Tensor) -> Tensor:
+    distinct, tie = values.unique(return_inverse=True)
+    sizes = counts.new_zeros(*counts.shape[:-1], len(distinct)).index_add_(-1, tie, counts)
+    return (sizes.cumsum(dim=-1) - (sizes + sizes.sum(dim=-1, keepdim=True)) / 2)[..., tie]
+
+
+def in_majority(clusters: Tensor, classes: Tensor) -> Tensor:
+    """Whether each item is of its cluster's commonest class. Purity is the mean of this."""
+    table = clusters.new_zeros(int(clusters.max()) + 1, int(classes.max()) + 1)
+    table.index_put_((clusters, classes), torch.ones_like(clusters), accumulate=True)
+    return table.argmax(dim=1)[clusters] == classes

@@ -1,0 +1,98 @@
+"""The processes that share one run. A single one needs no torch.distributed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import Any
+
+import torch
+from torch import Tensor, distributed
+
+from wordgeom.errors import WordgeomError, first_line
+from wordgeom.models.devices import choose_device, is_out_of_memory
+from wordgeom.options import Options, launch
+
+# A process that dies is noticed at once. This only bounds the wait for a slower one.
+_LONGEST_WAIT = timedelta(hours=6)
+
+
+@dataclass(frozen=True)
+class ProcessGroup:
+    """Every process must call these methods, and in the same order."""
+
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def is_first(self) -> bool:
+        return self.rank == 0
+
+    def add_up(self, *tensors: Tensor) -> None:
+        """Each tensor becomes the sum of every process's."""
+        for tensor in tensors if self.size > 1 else ():
+            _collective(distributed.all_reduce, tensor)
+
+    def gathered(self, value: Any) -> list[Any]:
+        """Every process's value, by rank."""
+        values = [value] * self.size
+        if self.size > 1:
+            _collective(distributed.all_gather_object, values, value)
+        return values
+
+    def exchanged(self, parts: list[Tensor], expected: list[int]) -> Tensor:
+        """Sends part i to process i. Returns what all sent here, whose lengths are `expected`."""
+        if self.size == 1:
+            return parts[0]
+        received = parts[0].new_empty(sum(expected))
+        sizes = [part.numel() for part in parts]
+        flat = torch.cat([part.flatten() for part in parts])
+        _collective(distributed.all_to_all_single, received, flat, expected, sizes)
+        return received
+
+
+SINGLE_PROCESS = ProcessGroup()
+
+
+@contextmanager
+def process_group(options: Options) -> Iterator[tuple[ProcessGroup, Options]]:
+    """The group that torchrun started, and the options with this process's own GPU."""
+    given = launch()
+    if given.size == 1:
+        yield SINGLE_PROCESS, options
+        return
+    device = choose_device(options.device)
+    if device.type == "cuda":
+        if given.local_size > 1 and (device.index is not None or options.device_map):
+            raise WordgeomError(
+                "under torchrun each process takes its own GPU; leave out --device and "
+                "--device-map, or start one process on each machine"
+            )
+        if given.local_size > torch.cuda.device_count():
+            raise WordgeomError(
+                f"torchrun started {given.local_size} processes on a machine with "
+                f"{torch.cuda.device_count()} GPUs; use --nproc-per-node gpu"
+            )
+        device = torch.device("cuda", device.index or given.local_rank)
+        torch.cuda.set_device(device)
+    if distributed.is_initialized():  # a caller's own group stays theirs
+        yield ProcessGroup(given.rank, given.size), replace(options, device=str(device))
+        return
+    backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
+    _collective(distributed.init_process_group, backend, timeout=_LONGEST_WAIT)
+    try:
+        yield ProcessGroup(given.rank, given.size), replace(options, device=str(device))
+    finally:
+        distributed.destroy_process_group()
+
+
+def _collective(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> None:
+    try:
+        call(*arguments, **keywords)
+    except (RuntimeError, ValueError) as error:
+        if is_out_of_memory(error):
+            raise
+        raise WordgeomError(
+            "another process of this run has stopped or cannot be reached, so nothing was stored.\n"
+            f"torch.distributed says: {first_line(error)[:200]}"
+        ) from error

@@ -1,0 +1,1 @@
+"""The probing tasks, and running their classifiers. Private."""

@@ -1,0 +1,253 @@
+"""`probe`: how well each layer's sentence vector answers the probing tasks."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, overload
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from wordgeom.errors import WordgeomError, suggestion
+from wordgeom.metrics.intervals import resampled
+from wordgeom.metrics.probes import Split, probe_answers
+from wordgeom.models.devices import choose_device, tuned_cpu
+from wordgeom.models.forward_pass import all_word_vectors
+from wordgeom.models.loading import open_model
+from wordgeom.models.reading import layers_of
+from wordgeom.models.sources import BILM, DECODER, ModelLike, Runner, Source, resolve
+from wordgeom.options import NOT_FOR_PROBES, Options, flag
+from wordgeom.paths import cache_folder, user_path
+from wordgeom.probing.reconstructions import SIZES, reconstructed_tasks
+from wordgeom.probing.tasks import TASKS, Example, Task, read_senteval, senteval_files
+from wordgeom.results import Result
+from wordgeom.store import key_of, stored
+from wordgeom.text.downloads import sha256_of
+from wordgeom.text.words import Span, seeded_rank
+
+# Raise this when a change alters the tasks or the probes.
+PROBING_VERSION = 1
+HIDDEN_UNITS = 50
+
+Tasks = str | Path | Sequence[str | Path] | None
+
+
+@overload
+def probe(
+    model: ModelLike,
+    tasks: Tasks = ...,
+    *,
+    senteval: str | Path | None = ...,
+    size: str = ...,
+    detailed: Literal[False] = ...,
+    **options: Any,
+) -> pd.DataFrame: ...
+@overload
+def probe(
+    model: ModelLike,
+    tasks: Tasks = ...,
+    *,
+    senteval: str | Path | None = ...,
+    size: str = ...,
+    detailed: Literal[True],
+    **options: Any,
+) -> Result: ...
+def probe(
+    model: ModelLike,
+    tasks: Tasks = None,
+    *,
+    senteval: str | Path | None = None,
+    size: str = "full",
+    detailed: bool = False,
+    **options: Any,
+) -> pd.DataFrame | Result:
+    """Train a classifier on each layer's sentence vectors, and test it.
+
+    `tasks` are names, such as "BShift", or files in SentEval's format; by default, all ten. A name
+    means our reconstruction, at the `size` "full", "small" or "tiny", or else SentEval's own file
+    in the folder `senteval`. The data frame has the columns `task`, `layer`, `accuracy`, `low`,
+    `high`, `majority` and `test_items`. With `detailed`, a `Result` comes in its place: its table
+    `tasks` describes them, and `answers` counts each document's right answers in each layer.
+    """
+    chosen = Options.of(options)
+    if unused := options.keys() & {*NOT_FOR_PROBES}:
+        raise WordgeomError(
+            f"the probes bring their own sentences, and take no {flag(min(unused))}"
+        )
+    if size not in SIZES:
+        raise WordgeomError(f"--size is one of {', '.join(SIZES)}, not {size!r}")
+    choose_device(chosen.device)
+    jobs = _jobs(_files_of(tasks, senteval), size, chosen)
+    source = resolve(model, chosen.revision)
+    results = [_cached(source, chosen, *job) for job in jobs]
+    tables = {
+        name: pd.concat([result.tables[name] for result in results], ignore_index=True)
+        for name in ("tasks", "answers")
+    }
+    result = Result(tables, results[0].run)
+    if detailed:
+        return result
+    described = tables["tasks"][["task", "majority", "test_items"]]
+    return accuracy_table(profiles(result)).rename(columns={"value": "accuracy"}).merge(described)
+
+
+def profiles(result: Result) -> dict[str, pd.DataFrame]:
+    """By task, the accuracy with a column for each layer. Row 0 is what was measured.
+
+    Each later row is a resample of the documents, which is the same for every layer and model.
+    """
+    found = {}
+    for task, answers in result.tables["answers"].groupby("task", sort=False):
+        right = answers.filter(like="layer_")
+        counts = torch.tensor(np.column_stack([answers["items"], right]), dtype=torch.float64)
+        samples = counts.sum(dim=0, keepdim=True)
+        if len(counts) > 1:
+            draws = resampled(counts.__rmatmul__, len(counts), seeded_rank(0, task))
+            samples = torch.cat([samples, draws])
+        layers = [int(name.removeprefix("layer_")) for name in right]
+        found[str(task)] = pd.DataFrame((samples[:, 1:] / samples[:, :1]).numpy(), columns=layers)
+    return found
+
+
+def accuracy_table(tasks: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
+    """From `profiles` to the columns `task`, `layer`, `value`, `low` and `high`."""
+    rows = [
+        [task, layer, profile[layer][0], *profile[layer][1:].quantile([0.025, 0.975])]
+        for task, profile in tasks.items()
+        for layer in profile
+    ]
+    return pd.DataFrame(rows, columns=["task", "layer", "value", "low", "high"])
+
+
+def _files_of(tasks: Tasks, senteval: str | Path | None) -> dict[str, Path | None]:
+    """Each task's file, or None for a reconstruction."""
+    known: Mapping[str, Path | None] = (
+        senteval_files(senteval) if senteval else dict.fromkeys(TASKS)
+    )
+    folded, found = {name.lower(): name for name in known}, {}
+    for task in [tasks] if isinstance(tasks, str | Path) else tasks or known:
+        if name := folded.get(str(task).lower()):
+            found[name] = known[name]
+        elif (path := user_path(task)).is_file():
+            found[str(task) if path.name in found else path.name] = path
+        else:
+            where = f"in {senteval}" if senteval else "of that name"
+            raise WordgeomError(
+                f"{task} is no file, and no task {where}{suggestion(str(task).lower(), [*folded])}"
+            )
+    return found
+
+
+def _jobs(
+    files: Mapping[str, Path | None], size: str, options: Options
+) -> list[tuple[object, Callable[[], list[Task]]]]:
+    """What identifies some tasks, and what gives them. A file may be large, so each runs alone."""
+    jobs: list[tuple[object, Callable[[], list[Task]]]] = []
+    if names := [name for name, path in files.items() if path is None]:
+        if options.max_sentences:
+            raise WordgeomError("--max-sentences samples files; for the reconstructions use --size")
+        jobs.append(([SIZES[size], names], partial(reconstructed_tasks, SIZES[size], names)))
+    for name, path in files.items():
+        if path:
+            identity = [name, sha256_of(path), options.max_sentences, options.encoding]
+            jobs.append((identity, [read_senteval(name, path, options)].copy))
+    return jobs
+
+
+def _cached(
+    source: Source, options: Options, identity: object, tasks: Callable[[], list[Task]]
+) -> Result:
+    if source.in_memory:
+        return run_probes(source, tasks(), options)
+    inputs = {"version": PROBING_VERSION, "model": source.revision, "tasks": identity}
+    key = key_of(inputs | options.group("method"))
+    return stored(cache_folder("probes") / key, key, lambda: run_probes(source, tasks(), options))
+
+
+def run_probes(source: Source, tasks: Sequence[Task], options: Options) -> Result:
+    if not any(task.rounds for task in tasks):
+        raise WordgeomError(f"{tasks[0].name} has too few sentences at this size; choose a larger")
+    model, tasks = open_model(source, options), [task for task in tasks if task.rounds]
+    layers = layers_of(model, source, options)
+    texts = sorted({example.text for task in tasks for example in _examples(task)})
+    features = sentence_vectors(model, texts, layers, options, f"{source.name} on the probes")
+    row_of = {text: row for row, text in enumerate(texts)}
+    with tuned_cpu():
+        answers = [
+            _answers(task, features.to(model.device), row_of, layers, options.seed)
+            for task in tqdm(tasks, "training probes", unit=" tasks", delay=15, mininterval=15)
+        ]
+    token = "first" if _reads_first_token(model, options) else "last"
+    return Result(
+        {"tasks": pd.DataFrame(map(_description, tasks)), "answers": pd.concat(answers)},
+        {
+            "revision": source.revision,
+            "depth": model.depth,
+            "token": token,
+            "sentences": len(texts),
+        },
+    )
+
+
+def sentence_vectors(
+    model: Runner, texts: list[str], layers: list[int], options: Options, label: str | None = None
+) -> Tensor:
+    """(sentences, layers, width): an encoder's opening token, such as [CLS], or else the last."""
+    first = _reads_first_token(model, options)
+    sentences = []
+    for read in model.encode(texts, "unicode", options.start_token == "auto", Counter()):
+        if not read.ids:
+            raise WordgeomError(f"the tokenizer leaves nothing of {read.text[:80]!r}")
+        place = 0 if first else len(read.ids) - 1
+        sentences.append(read._replace(words=["the sentence"], spans=[Span(place, place + 1)]))
+    return all_word_vectors(model, sentences, layers, label, options.batch_tokens)
+
+
+def _reads_first_token(model: Runner, options: Options) -> bool:
+    if model.kind in (DECODER, BILM):
+        return False
+    given, bare = (
+        model.encode(["a"], "unicode", start, Counter())[0].ids
+        for start in (options.start_token == "auto", False)
+    )
+    return given != bare
+
+
+def _examples(task: Task) -> Iterator[Example]:
+    return (example for splits in task.rounds for split in splits for example in split)
+
+
+def _answers(
+    task: Task, features: Tensor, row_of: dict[str, int], layers: list[int], seed: int
+) -> pd.DataFrame:
+    labels = {label: i for i, label in enumerate(sorted({e.label for e in _examples(task)}))}
+    hidden = 0 if task.name == "WC" else HIDDEN_UNITS  # as in SentEval: 50 units lose the words
+    right, documents = [], []
+    for splits in task.rounds:
+        train, validation, test = (
+            Split(*torch.tensor([[row_of[e.text], labels[e.label]] for e in split]).T)
+            for split in splits
+        )
+        given = probe_answers(features, train, validation, test.rows, hidden, seed)
+        right.append(given.cpu() == test.labels[:, None])
+        documents += [example.document for example in splits.test]
+    table = pd.DataFrame(torch.cat(right).numpy(), columns=[f"layer_{n}" for n in layers])
+    # A document goes by a number, since SentEval's are known only by their text.
+    table = table.assign(items=1).groupby(pd.Series(documents).factorize()[0]).sum()
+    return table.reset_index(names="document").assign(task=task.name)
+
+
+def _description(task: Task) -> dict[str, object]:
+    tested = Counter(example.label for splits in task.rounds for example in splits.test)
+    return {
+        "task": task.name,
+        "classes": len({example.label for example in _examples(task)}),
+        "rounds": len(task.rounds),
+        "training_items": sum(len(splits.train) for splits in task.rounds) // len(task.rounds),
+        "test_items": tested.total(),
+        "majority": max(tested.values()) / tested.total(),
+    }

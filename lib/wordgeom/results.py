@@ -1,0 +1,194 @@
+"""A result, the record of how it was made, and its folder: tables as CSV, and run.json."""
+
+import html
+import json
+import platform
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wordgeom.errors import WordgeomError, first_line
+from wordgeom.paths import user_path
+
+FORMAT_VERSION = 1
+NOT_TYPESET = "tex2jax_ignore mathjax_ignore"  # classes, or a notebook would typeset "$5 or $6"
+# For a table whose entry in run.json does not list its text and whole-number columns.
+_TEXT, _WHOLE = ("word", "model"), ("layer", "contexts", "words", "count")
+
+# A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
+_FORMULA = r"'*[=+\-@\t\r]"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    """The data frames of one run in `tables`, and the record of how it was made in `run`."""
+
+    tables: dict[str, pd.DataFrame]
+    run: dict[str, Any]
+
+    @property
+    def layers(self) -> pd.DataFrame:
+        """A row for each layer."""
+        return self._table("layers")
+
+    @property
+    def words(self) -> pd.DataFrame:
+        """A row for each word and layer."""
+        return self._table("words")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Result):
+            return NotImplemented
+        alike = self.run == other.run and self.tables.keys() == other.tables.keys()
+        return alike and all(table.equals(other.tables[n]) for n, table in self.tables.items())
+
+    def __repr__(self) -> str:
+        return as_text(*self._summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._summary())
+
+    def _table(self, name: str) -> pd.DataFrame:
+        if name not in self.tables:
+            raise KeyError(f"this result has no table {name}, only {', '.join(self.tables)}")
+        return self.tables[name]
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        about = (self.run.get(part, {}).get("name") for part in ("model", "corpus"))
+        sizes = (
+            f"{name} ({len(table):,} × {table.shape[1]})" for name, table in self.tables.items()
+        )
+        title = f"Result: {' on '.join(filter(None, about))}".removesuffix(": ")
+        lines = [title, f"Tables: {', '.join(sizes)}"]
+        lines += [f"Warning: {warning}" for warning in self.run.get("warnings", [])]
+        first = next(iter(self.tables.values()), pd.DataFrame())
+        return lines, first.iloc[:50, :9]
+
+
+def as_text(lines: list[str], table: pd.DataFrame) -> str:
+    """How an object displays itself: some lines about it, above the start of its table."""
+    return "\n".join([*lines, table.to_string(index=False, float_format="{:.3f}".format)])
+
+
+def as_html(lines: list[str], table: pd.DataFrame) -> str:
+    about = "<br>".join(map(html.escape, lines))
+    rows = table.to_html(index=False, float_format="{:.3f}".format, border=0)
+    return f'<div class="{NOT_TYPESET}"><p>{about}</p>{rows}</div>'
+
+
+def read_result(folder: str | Path) -> Result:
+    """Open a folder written by `measure`, or one of the book's own results."""
+    folder = user_path(folder)
+    if not (folder / "run.json").is_file():
+        raise WordgeomError(f"{folder} is not a result folder: it has no run.json")
+    try:
+        run = read_record(folder)
+        if run["format_version"] > FORMAT_VERSION:
+            raise WordgeomError(f"{folder} was written by a newer wordgeom; upgrade to open it")
+        tables = {name: _read_table(folder, **entry) for name, entry in run["tables"].items()}
+    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
+        raise WordgeomError(f"the result in {folder} is damaged: {first_line(error)}") from error
+    return Result(tables, run)
+
+
+def read_record(folder: Path) -> Any:
+    return json.loads((folder / "run.json").read_text(encoding="utf-8-sig"))
+
+
+def write_result(result: Result, folder: Path, compact: bool = False) -> None:
+    """`compact` is for the book: a long table is rounded to four decimals and compressed."""
+    entries = {}
+    for name, table in result.tables.items():
+        shrink = compact and len(table) > 2000
+        file = f"{name}.csv.gz" if shrink else f"{name}.csv"
+        write_table(table, folder / file, decimals=4 if shrink else 7)
+        entries[name] = {
+            "file": file,
+            "rows": len(table),
+            "columns": list(table.columns),
+            "text": list(table.select_dtypes(exclude="number").columns),
+            "whole": list(table.select_dtypes("integer").columns),
+        }
+    run = {"format_version": FORMAT_VERSION, **result.run, "tables": entries}
+    text = json.dumps(run, indent=2, ensure_ascii=False)
+    (folder / "run.json").write_text(text + "\n", encoding="utf-8")
+
+
+def write_table(table: pd.DataFrame, path: Path, decimals: int = 7) -> None:
+    guarded = {
+        name: [re.sub(f"^(?={_FORMULA})", "'", cell) for cell in table[name].fillna("")]
+        for name in table.columns
+        if pd.api.types.is_string_dtype(table[name])
+    }
+    table.assign(**guarded).round(decimals).to_csv(
+        path,
+        index=False,
+        lineterminator="\n",
+        compression={"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None,
+    )
+
+
+def _read_table(
+    folder: Path,
+    file: str,
+    rows: int,
+    columns: list[str],
+    text: Sequence[str] = _TEXT,
+    whole: Sequence[str] = _WHOLE,
+) -> pd.DataFrame:
+    text = [name for name in text if name in columns]
+    table = pd.read_csv(
+        folder / file,
+        dtype={name: "str" if name in text else "float64" for name in columns},
+        keep_default_na=False,
+        na_values={name: [""] for name in columns if name not in text},
+    )
+    if len(table) != rows or list(table.columns) != columns:
+        raise ValueError(f"{file} no longer has the {rows} rows and the columns in run.json")
+    for name in text:
+        table[name] = [re.sub(f"^'(?={_FORMULA})", "", cell) for cell in table[name]]
+    return table.astype({name: "int64" for name in whole if name in columns})
+
+
+_PACKAGES = (
+    "wordgeom",
+    "torch",
+    "transformers",
+    "tokenizers",
+    "numpy",
+    "gensim",
+    "scikit-learn",
+    "spacy",
+    "sentencex",
+    "unicode-segmentation-rs",
+)
+
+
+def provenance() -> dict[str, Any]:
+    return {
+        "date": datetime.now(UTC).date().isoformat(),
+        "versions": {"python": platform.python_version(), **_installed()},
+        "processor": _processor(),
+    }
+
+
+def _installed() -> dict[str, str]:
+    """A finished run must not be lost over a package that it never needed."""
+    found = {}
+    for package in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[package] = version(package)
+    return found
+
+
+def _processor() -> str:
+    info = Path("/proc/cpuinfo")
+    match = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return match[1] if match else platform.processor() or platform.machine()

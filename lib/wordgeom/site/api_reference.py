@@ -1,0 +1,56 @@
+"""The manual's reference pages, from the docstrings of the public names."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from types import ModuleType
+from typing import Any
+
+_MARK = re.compile(r"<!-- The build puts the reference of (\S+) here\. -->")
+
+
+def with_references(markdown: str) -> str:
+    """A substitution would not do, since it cannot hold headings."""
+    return _MARK.sub(lambda mark: api_reference(mark[1]), markdown)
+
+
+def api_reference(module_name: str) -> str:
+    module, parts = import_module(module_name), []
+    for name in sorted(module.__all__, key=str.lower):
+        value = getattr(module, name)
+        if isinstance(value, ModuleType):
+            names = ", ".join(f"`{inner}`" for inner in value.__all__)
+            about = _docstring(value).partition("\n\n")[0]
+            parts += [f"### `{name}`", about, f"It offers {names}."]
+        elif inspect.isfunction(value):
+            parts += [f"### `{name}`", *_function(name, value)]
+        elif not isinstance(value, str | tuple):
+            parts += [f"### `{name}`", *_class(name, value)]
+    return "\n\n".join(filter(None, parts))
+
+
+def _class(name: str, value: Any) -> Iterator[str]:
+    kind = value if isinstance(value, type) else type(value)
+    instance = re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower()
+    yield _docstring(kind)
+    for member, found in vars(kind).items():
+        if member.startswith("_") or not getattr(found, "__doc__", None):
+            continue
+        if isinstance(found, property):
+            yield f"`{instance}.{member}`: {_docstring(found)}"
+        elif inspect.isfunction(found):
+            yield from _function(f"{instance}.{member}", found)
+
+
+def _function(name: str, function: Callable[..., Any]) -> list[str]:
+    signature = inspect.signature(function)
+    parameters = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    bare = inspect.Signature([p for p in parameters if p.name != "self"])
+    call = textwrap.fill(f"{name}{bare}".replace("'", '"'), 80, subsequent_indent="    ")
+    return [f"```python\n{call}\n```", _docstring(function)]
+
+
+def _docstring(value: object) -> str:
+    return inspect.cleandoc(value.__doc__ or "")

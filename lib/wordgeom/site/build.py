@@ -1,0 +1,163 @@
+"""`wordgeom.build`: execute every chapter, render the site, and only then replace the old one."""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wordgeom.book.parameters import FILES, MEASURE_INTO, Parameters
+from wordgeom.book.stored_results import stored_results
+from wordgeom.book.your_run import reader_results
+from wordgeom.errors import WordgeomError, notify, suggestion
+from wordgeom.paths import book_sources, cache_folder, require_writable, user_path
+from wordgeom.probing.tasks import senteval_files
+from wordgeom.results import read_result
+from wordgeom.site.render import Stage, chapters, notebook_of
+from wordgeom.site.runner import execute, execute_all
+from wordgeom.static.vector_files import locate
+from wordgeom.store import key_of, locked, replacing
+
+_MARKER = ".wordgeom-site"
+_MOST_AT_ONCE = 2  # chapters; each may hold a model or a reader's vectors
+
+
+def build(
+    out: str | Path = "_build/html",
+    *,
+    models: str | Path | Sequence[str | Path] = (),
+    vectors: str | Path | Sequence[str | Path] = (),
+    corpus: str | Path = "sts",
+    senteval: str | Path | None = None,
+    quick: bool = False,
+    recompute: bool | str = False,
+    **options: Any,
+) -> Path:
+    """Build the book into `out`, and return that folder.
+
+    `models`, `corpus` and `options` (those of `measure`) add a "Your run" section to the
+    chapters that measure models, and `vectors` to those that score static vectors.
+    `senteval` is a folder of SentEval's files, on which the models are then probed.
+    `recompute` is True for every chapter, or the name of one.
+    """
+    site = user_path(out).resolve()
+    parameters = Parameters.of(models, corpus, quick, options, vectors, senteval)
+    if parameters.quick and recompute:
+        raise WordgeomError("--quick already computes everything; leave out --recompute")
+    measured = chapters() if parameters.quick else chosen_chapters(recompute)
+    _require_replaceable(site)
+    for source in parameters.vectors:
+        locate(source)
+    if parameters.senteval:
+        senteval_files(parameters.senteval)
+    reader_results(parameters)  # first, so that a mistake shows at once; the notebooks reuse them
+
+    with locked(site), replacing(site) as draft:
+        work = draft / ".work"
+        # Recomputing takes hours, so its results outlive a failed build for the next one to use.
+        resumable = cache_folder("recompute") / key_of({"site": str(site)})
+        results = resumable if recompute else work / "results"
+        stage = Stage(work / "sources", parameters.quick)
+        at_once = 1 if recompute else min(_MOST_AT_ONCE, os.cpu_count() or 1)
+        # Threads that spin while they wait would take the cores from the other chapters.
+        common = {FILES: str(stage.files)} | ({"OMP_WAIT_POLICY": "passive"} if at_once > 1 else {})
+        notebooks = {
+            notebook_of(name): common | {MEASURE_INTO: str(results) if name in measured else ""}
+            for name in chapters()
+        }
+        executed = execute_all(notebooks, asdict(parameters), at_once)
+        for name, notebook in zip(chapters(), executed, strict=True):
+            stage.add_notebook(name, notebook)
+        if recompute:
+            changes = differences(results, stored_results())
+            stage.add_page("recomputed", report(changes))
+            shutil.copytree(results, draft / "recomputed")
+            print(changes.to_string(index=False))
+        notify("rendering the site")
+        for entry in stage.render(results if recompute else None).iterdir():
+            entry.rename(draft / entry.name)
+        shutil.rmtree(work)
+        (draft / _MARKER).write_text("wordgeom build replaces this whole folder.\n")
+        if recompute:
+            shutil.rmtree(resumable)
+    return site
+
+
+def chosen_chapters(choice: bool | str) -> list[str]:
+    if isinstance(choice, bool):
+        return chapters() if choice else []
+    if choice not in chapters():
+        raise WordgeomError(f"there is no chapter {choice!r}{suggestion(choice, chapters())}")
+    return [choice]
+
+
+def _require_replaceable(site: Path) -> None:
+    require_writable(site)
+    if Path.cwd().is_relative_to(site):
+        raise WordgeomError(f"the build replaces {site}, and you are in it; choose another --out")
+    if site.is_dir() and any(site.iterdir()) and not (site / _MARKER).exists():
+        raise WordgeomError(
+            f"{site} holds files that wordgeom did not build; choose a new or empty --out"
+        )
+
+
+# These name a row, as does every column of text.
+_KEYS = (
+    *("layer", "author", "ours", "most_contexts", "remove_top", "question", "tokens", "step"),
+    *("power", "learning_rate", "output_rate", "weight_decay", "place", "document", "length"),
+)
+
+
+def differences(fresh: Path, stored: Path) -> pd.DataFrame:
+    rows = []
+    for marker in sorted(fresh.glob("**/[!.]*/run.json")):
+        path = marker.parent.relative_to(fresh)
+        old = read_result(stored / path).tables if (stored / path).is_dir() else {}
+        for name, table in read_result(marker.parent).tables.items():
+            change = _compare(table, old[name]) if name in old else "not among the stored results"
+            rows.append([path.as_posix(), name, change])
+    return pd.DataFrame(rows, columns=["result", "table", "largest difference"])
+
+
+def report(table: pd.DataFrame) -> str:
+    return "\n".join(
+        [
+            "# What was measured again",
+            "",
+            "The chapters that use these results were drawn from the new measurements, which lie",
+            "in the site's `recomputed` folder. Each is compared here with the book's stored one.",
+            "",
+            "| Result | Table | Largest difference |",
+            "|---|---|---|",
+            *(f"| `{path}` | {name} | {change} |" for path, name, change in table.to_numpy()),
+        ]
+    )
+
+
+def _compare(new: pd.DataFrame, old: pd.DataFrame) -> str:
+    labels = new.select_dtypes(exclude="number").columns
+    keys = [key for key in (*labels, *_KEYS) if key in new and key in old]
+    new, old = new.set_index(keys), old.set_index(keys)
+    notes = []
+    if unmatched := len(new.index.symmetric_difference(old.index)):
+        notes.append(f"{unmatched:,} rows are in only one of the two")
+    if columns := list(new.columns.symmetric_difference(old.columns)):
+        notes.append(f"only one has {', '.join(columns)}")
+    new, old = new.align(old, join="inner")
+    if undefined := int((new.isna() != old.isna()).to_numpy().sum()):
+        notes.append(f"{undefined:,} values are defined in only one")
+    gaps = (new - old).abs().max().dropna()
+    if gaps.any():
+        notes.insert(0, f"{gaps.max():.2g} in `{gaps.idxmax()}`")
+    return "; ".join(notes) or "none"
+
+
+def measure_missing_results(chapter: str | None) -> None:
+    """Whatever is missing or out of date in book/results."""
+    if not (book_sources() / "pyproject.toml").exists():
+        raise WordgeomError("the book's results are written only in a checkout")
+    for name in chosen_chapters(chapter or True):
+        execute(notebook_of(name), {}, {MEASURE_INTO: str(stored_results())})

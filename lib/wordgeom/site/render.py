@@ -1,0 +1,141 @@
+"""From prose and executed notebooks to HTML."""
+
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import nbformat
+import yaml
+from nbformat import NotebookNode
+from nbformat.v4 import new_code_cell
+
+from wordgeom.book.stored_results import stored_results
+from wordgeom.errors import WordgeomError
+from wordgeom.paths import book_sources
+from wordgeom.site.api_reference import with_references
+from wordgeom.site.tables import scoreboard_tables, status_tables, timings_table
+from wordgeom.text.downloads import MANIFEST
+
+_QUICK_NOTICE = (
+    "Quick build: figures and tables come from small models on a little text. "
+    "The text describes the full runs, and no verdict is given."
+)
+
+
+def chapters() -> list[str]:
+    """The front page comes last, because it reports the others' results."""
+    contents = (book_sources() / "_toc.yml").read_text(encoding="utf-8")
+    return [
+        name
+        for key in ("file", "root")
+        for name in re.findall(rf"{key}: notebooks/(\w+)", contents)
+    ]
+
+
+def notebook_of(chapter: str) -> Path:
+    return book_sources() / "notebooks" / f"{chapter}.ipynb"
+
+
+class Stage:
+    """A fresh folder of sources, so that nothing stale or private can reach the site."""
+
+    def __init__(self, folder: Path, quick: bool) -> None:
+        self.folder, sources = folder, book_sources()
+        skipped = shutil.ignore_patterns("results", "timings", ".*")
+        shutil.copytree(
+            sources / "book", folder / "book", ignore=skipped, copy_function=shutil.copyfile
+        )
+        for page in (folder / "book").glob("manual/*_api.md"):
+            page.write_text(with_references(page.read_text(encoding="utf-8")), encoding="utf-8")
+        self.files = folder / "extra" / "files"
+        self.files.mkdir(parents=True)
+        shutil.copyfile(MANIFEST, self.files / MANIFEST.name)
+        (folder / "notebooks").mkdir()
+        self.contents = _load(sources / "_toc.yml")
+        self.config = _load(sources / "_config.yml")
+        if quick:
+            self.config["html"]["announcement"] = _QUICK_NOTICE
+
+    def add_notebook(self, chapter: str, executed: nbformat.NotebookNode) -> None:
+        path = self.folder / "notebooks" / f"{chapter}.ipynb"
+        nbformat.write(for_publication(executed), path)
+
+    def add_page(self, name: str, markdown: str) -> None:
+        (self.folder / "book" / f"{name}.md").write_text(markdown, encoding="utf-8")
+        self.contents["parts"].insert(
+            0, {"caption": "This build", "chapters": [{"file": f"book/{name}"}]}
+        )
+
+    def render(self, recomputed: Path | None = None) -> Path:
+        self.config["parse"]["myst_substitutions"] = {
+            "scoreboard": scoreboard_tables(self.files, chapters()),
+            "status": status_tables(stored_results(), *filter(None, [recomputed])),
+            "timings": timings_table(),
+        }
+        for name, content in ("_toc.yml", self.contents), ("_config.yml", self.config):
+            (self.folder / name).write_text(yaml.safe_dump(content), encoding="utf-8")
+        # `python -m jupyter_book` does not work, and without --all a failure passes when rerun.
+        start = "from jupyter_book.cli.main import main; main()"
+        flags = ["--all", "-W", "--keep-going", "-n", "-q"]
+        done = subprocess.run(
+            [sys.executable, "-c", start, "build", str(self.folder), *flags],
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+        if done.returncode:
+            raise WordgeomError(f"Sphinx could not render the book: {self._cause(done.stderr)}")
+        return self.folder / "_build" / "html"
+
+    def _cause(self, log: str) -> str:
+        lines = re.sub(r"\x1b\[[\d;]*m", "", log).replace(f"{self.folder}/", "").splitlines()
+        problems = [line for line in lines if re.search("WARNING|ERROR|Error", line)] or lines
+        return "\n".join(problems[:2])
+
+
+def _load(path: Path) -> Any:
+    return yaml.safe_load(path.read_text(encoding="utf-8"))
+
+
+def for_publication(executed: NotebookNode) -> NotebookNode:
+    """Injected parameters, warnings and papermill's records all hold local paths, so they go."""
+    own_run = any(cell.get("outputs") for cell in executed.cells if "your-run" in _tags(cell))
+    hidden = {"parameters"} if own_run else {"parameters", "your-run"}
+    executed.metadata.pop("papermill", None)
+    cells = [cell for cell in executed.cells if "injected-parameters" not in _tags(cell)]
+    for cell in cells:
+        for record in ("papermill", "execution"):
+            cell.metadata.pop(record, None)
+        if hidden.intersection(_tags(cell)):
+            cell.metadata["tags"] = [*_tags(cell), "remove-cell"]
+        if "outputs" in cell:
+            cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
+    executed.cells = [part for cell in cells for part in _with_figure_alone(cell)]
+    return executed
+
+
+def _with_figure_alone(cell: NotebookNode) -> Iterator[NotebookNode]:
+    """MyST would give a cell's caption to each of its outputs, so the others move out."""
+    if "figure" not in cell.metadata.get("mystnb", {}) or not any(map(_is_image, cell.outputs)):
+        yield cell
+        return
+    tags = [tag for tag in _tags(cell) if not tag.endswith("-input")] + ["remove-input"]
+    source = "# More output of the figure's cell."  # a cell with no source is not rendered
+    for index, (is_image, outputs) in enumerate(groupby(cell.outputs, key=_is_image)):
+        extra = new_code_cell(source, id=f"{cell.id}-{index}", metadata={"tags": tags})
+        part = cell if is_image else extra
+        part.outputs = list(outputs)
+        yield part
+
+
+def _is_image(output: NotebookNode) -> bool:
+    return any(kind.startswith("image/") for kind in output.get("data", {}))
+
+
+def _tags(cell: NotebookNode) -> list[str]:
+    return list(cell.metadata.get("tags", []))

@@ -1,0 +1,124 @@
+"""Executing notebooks with papermill, all of each or not at all."""
+
+import logging
+import os
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor, as_completed, wait
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import papermill
+from jupyter_client.kernelspec import KernelSpecManager
+from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import run_sync
+from nbclient.exceptions import DeadKernelError
+from nbformat import NotebookNode
+
+from wordgeom.book.parameters import OF_ONE_CHAPTER, require_known
+from wordgeom.errors import WordgeomError, notify
+
+Environment = Mapping[str, str]  # added to this process's; an empty value counts as unset
+
+
+def execute(
+    notebook: Path, parameters: Mapping[str, Any], environment: Environment
+) -> NotebookNode:
+    """The executed notebook. No file is written, so none is left half done."""
+    return execute_all({notebook: environment}, parameters, at_once=1)[0]
+
+
+def execute_all(
+    notebooks: Mapping[Path, Environment], parameters: Mapping[str, Any], at_once: int
+) -> list[NotebookNode]:
+    """The first failure, or Ctrl-C, stops all the others."""
+    kernels = {path: _kernel(environment) for path, environment in notebooks.items()}
+    with ThreadPoolExecutor(at_once) as pool:
+        runs = [pool.submit(_execute, path, parameters, kernels[path]) for path in notebooks]
+        try:
+            for run in as_completed(runs):
+                run.result()
+        finally:
+            started = [run for run in runs if not run.cancel()]
+            while wait(started, timeout=0.2).not_done:  # a kernel may still be starting
+                for kernel in kernels.values():
+                    if process := getattr(kernel.provisioner, "process", None):
+                        process.kill()
+    return [run.result() for run in runs]
+
+
+def _kernel(environment: Environment) -> AsyncKernelManager:
+    # With no folders to search, "python3" is this interpreter whatever else is installed.
+    kernel = AsyncKernelManager(
+        kernel_name="python3",
+        kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
+        transport="tcp" if os.name == "nt" else "ipc",
+    )
+    assert kernel.kernel_spec is not None
+    # Jupyter would expand a $NAME in a path.
+    kernel.kernel_spec.env = {name: value.replace("$", "$$") for name, value in environment.items()}
+    return kernel
+
+
+def _execute(
+    notebook: Path, parameters: Mapping[str, Any], kernel: AsyncKernelManager
+) -> NotebookNode:
+    declared = list(papermill.inspect_notebook(str(notebook)))
+    given = {k: v for k, v in parameters.items() if k in declared or k not in OF_ONE_CHAPTER}
+    require_known(list(given), declared)
+    notify(f"executing {notebook.stem}")
+    logging.getLogger("papermill").setLevel(logging.CRITICAL)
+    try:
+        with _stopping(kernel):
+            executed: NotebookNode = papermill.execute_notebook(
+                str(notebook),
+                None,
+                parameters=given,
+                kernel_name="python3",
+                km=kernel,
+                progress_bar=False,
+                stderr_file=sys.stderr,  # a cell's progress bar
+            )
+    except papermill.PapermillExecutionError as error:
+        if error.ename == "KeyboardInterrupt":
+            raise KeyboardInterrupt from error
+        if error.ename in {"WordgeomError", "DataUnavailableError"}:
+            raise WordgeomError(error.evalue) from error
+        cause = f"{error.ename}: {error.evalue}".splitlines()[0]
+        raise WordgeomError(
+            f"{notebook.name} failed in cell {error.exec_count} with {cause}"
+        ) from error
+    except DeadKernelError as error:
+        raise WordgeomError(f"the kernel of {notebook.name} died, perhaps out of memory") from error
+    _require_complete(notebook, executed)
+    return executed
+
+
+def _require_complete(notebook: Path, executed: NotebookNode) -> None:
+    """papermill reports success after `sys.exit(0)` and after Ctrl-C."""
+    for cell in executed.cells:
+        errors = [out["ename"] for out in cell.get("outputs", []) if out["output_type"] == "error"]
+        if "SystemExit" in errors:
+            raise WordgeomError(f"{notebook.name} called sys.exit() in cell {cell.execution_count}")
+        if (
+            cell.cell_type == "code"
+            and cell.source.strip()
+            and (errors or not cell.execution_count)
+        ):
+            raise KeyboardInterrupt
+
+
+@contextmanager
+def _stopping(kernel: AsyncKernelManager) -> Iterator[None]:
+    """Keeps the kernel's sockets out of the working folder, and stops the kernel afterwards."""
+    with tempfile.TemporaryDirectory() as folder:
+        kernel.connection_file = str(Path(folder) / "kernel.json")
+        if kernel.transport == "ipc":
+            kernel.ip = str(Path(folder) / "socket")
+        try:
+            yield
+        finally:
+            if kernel.has_kernel:
+                run_sync(kernel.shutdown_kernel)(now=True)

@@ -1,0 +1,172 @@
+"""The tables of the Markdown pages: the scoreboard, the status of the results, and the timings."""
+
+import html
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from wordgeom.book.claims import badge
+from wordgeom.book.page import with_minus_signs
+from wordgeom.book.stored_results import stored_results
+from wordgeom.results import read_record, read_result, write_table
+from wordgeom.text.downloads import checksum_of, files_of, manifest
+
+# A chapter that is not listed here is about Ethayarajh's paper.
+_PAPER_OF = {
+    "rnnlm_analogies": "Mikolov",
+    "relation_similarity": "Mikolov",
+    "layer_probes": "Jawahar",
+}
+PAPERS = ["Ethayarajh", "Mikolov", "Jawahar"]
+_NO_VERDICT = "A quick build gives no verdict."
+
+
+def scoreboard_tables(folder: Path, chapters: list[str]) -> dict[str, str]:
+    """The page's tables, by paper. What the chapters recorded becomes scoreboard.csv."""
+    rows = []
+    for name in chapters:
+        if (path := folder / f"{name}.verdicts").exists():
+            origin = {"paper": _PAPER_OF.get(name, PAPERS[0]), "chapter": name}
+            rows += [origin | entry for entry in json.loads(path.read_text(encoding="utf-8"))]
+            path.unlink()
+    if not rows:
+        return {"summary": _NO_VERDICT, **dict.fromkeys(PAPERS, _NO_VERDICT)}
+    board = pd.DataFrame(rows)
+    write_table(board, folder / "scoreboard.csv")
+    tables = {paper: _claims(board[board["paper"] == paper]) for paper in PAPERS}
+    download = (
+        '<p class="downloads">Download <a href="../files/scoreboard.csv" download>CSV</a></p>'
+    )
+    return {"summary": f"{_summary(board)}\n\n{download}", **tables}
+
+
+def _summary(board: pd.DataFrame) -> str:
+    counts = pd.crosstab(board["verdict"], board["paper"]).reindex(columns=PAPERS, fill_value=0)
+    order = board["verdict"].value_counts().index
+    rows = [[badge(verdict), *counts.loc[verdict]] for verdict in order]
+    return markdown_table(["Verdict", *PAPERS], rows)
+
+
+def _claims(board: pd.DataFrame) -> str:
+    rows = []
+    for row in board.itertuples():
+        subject = f" (**{_text(row.subject)}**)" if row.subject else ""
+        claim = f"[{_text(row.claim)}](../notebooks/{row.chapter}.ipynb#verdict)"
+        released = f"<br><small>released: {_text(row.released)}</small>" if row.released else ""
+        rows.append(
+            [claim + subject, _text(row.quoted), _text(row.ours) + released, badge(row.verdict)]
+        )
+    return markdown_table(["Claim", "Paper (quoted)", "Ours", "Verdict"], rows)
+
+
+def _text(text: str) -> str:
+    return html.escape(with_minus_signs(text), quote=False)
+
+
+def status_tables(*roots: Path) -> dict[str, str]:
+    """A result under a later root takes the place of one under an earlier root."""
+    folders = {
+        marker.parent.relative_to(root).as_posix(): marker.parent
+        for root in roots
+        for marker in sorted(root.rglob("run.json"))
+    }
+    runs = {name: read_record(folder) for name, folder in folders.items()}
+    models = sorted({pair for run in runs.values() for pair in _models(run)})
+    return {
+        "models": markdown_table(["Model", "Revision"], [[m, _code(r)] for m, r in models]),
+        "data": _data(),
+        "versions": _versions(runs),
+        "costs": _costs(runs, folders),
+    }
+
+
+def _models(record: Any) -> Iterator[tuple[str, str]]:
+    if isinstance(record, dict):
+        if {"name", "revision"} <= record.keys():
+            yield record["name"], record["revision"]
+        for value in record.values():
+            yield from _models(value)
+
+
+def _data() -> str:
+    names = sorted({pinned.data_set for pinned in manifest().values()})
+    rows = [[f"`{name}`", len(files_of(name)), _code(checksum_of(name))] for name in names]
+    return markdown_table(["Data set", "Files", "SHA-256"], rows)
+
+
+def _versions(runs: Mapping[str, dict[str, Any]]) -> str:
+    used = pd.DataFrame(run.get("versions", {}) for run in runs.values())
+    rows = [[name, ", ".join(sorted(used[name].dropna().unique()))] for name in used]
+    return markdown_table(["Package", "Versions"], rows)
+
+
+def _costs(runs: Mapping[str, dict[str, Any]], folders: Mapping[str, Path]) -> str:
+    rows = defaultdict(list)
+    for name, run in runs.items():
+        rows[run.get("processor", "an unknown processor")].append(_cost(name, run, folders[name]))
+    return "\n\n".join(
+        markdown_table([f"Measured on {processor}", "Minutes", "Training, CPU minutes"], measured)
+        for processor, measured in rows.items()
+    )
+
+
+def _cost(name: str, run: dict[str, Any], folder: Path) -> list[str]:
+    curve = run["tables"].get("curve")
+    training = pd.read_csv(folder / curve["file"])["cpu_seconds"].iloc[-1] if curve else None
+    return [
+        name.replace("/", " / "),
+        f"{run.get('seconds', 0) / 60:.1f}",
+        "" if training is None else f"{training / 60:.1f}",
+    ]
+
+
+def _code(digest: str) -> str:
+    return f'<code class="digest">{digest}</code>'
+
+
+def timings_table() -> str:
+    """One for each machine."""
+    markers = stored_results().with_name("timings").glob("*/run.json")
+    results = [read_result(marker.parent) for marker in markers]
+    tables: dict[str, list[list[str]]] = {}
+    for found in sorted(results, key=lambda found: (found.run["place"], "gpu" in found.run)):
+        processor = f"{found.run['threads']} cores of {found.run['processor']}"
+        hardware = f"{found.run['gpu']}, with {processor}" if "gpu" in found.run else processor
+        rows = tables.setdefault(f"{hardware}, torch {found.run['versions']['torch']}", [])
+        rows += [_cells(**row) for row in found.tables["timings"].to_dict("records")]
+    head = ["Work", "Measured", "Baseline", "Ratio", "Target"]
+    return "\n\n".join(f"On {on}:\n\n{markdown_table(head, rows)}" for on, rows in tables.items())
+
+
+def _cells(
+    work: str, measured: float, limit: float, baseline: str, baseline_seconds: float, unit: str
+) -> list[str]:
+    value = measured / baseline_seconds if baseline else measured
+    target = _ratio(limit) if baseline else _amount(limit, unit)
+    outcome = badge("met", "holds") if value <= limit else badge("missed", "fails")
+    return [
+        re.sub(r"^wordgeom .*|^make \w+", r"`\g<0>`", work),
+        _amount(measured, unit),
+        f"{baseline}: {_amount(baseline_seconds, unit)}" if baseline else "",
+        _ratio(value) if baseline else "",
+        "" if math.isnan(limit) else f"{target}: {outcome}",
+    ]
+
+
+def _amount(value: float, unit: str) -> str:
+    return (f"{value:,.0f}" if value >= 100 else f"{value:.3g}") + f"\N{NO-BREAK SPACE}{unit}"
+
+
+def _ratio(value: float) -> str:
+    return f"{value:.3g}× the time" if value > 0.5 else f"{1 / value:.3g}× as fast"
+
+
+def markdown_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    lines = [head, ["-"] * len(head), *rows]
+    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)

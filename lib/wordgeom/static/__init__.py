@@ -1,0 +1,1 @@
+"""Static vectors: their files, distilling them and scoring them. Private."""

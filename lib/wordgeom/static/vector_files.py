@@ -1,0 +1,188 @@
+"""From a path to vectors: which format it is, and what it is packed in."""
+
+import codecs
+import importlib.util
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from wordgeom.errors import WordgeomError, first_line
+from wordgeom.paths import cache_folder, user_path
+from wordgeom.static.vectors import Vectors, searching_first
+from wordgeom.static.word2vec_format import RowCollector, WantedRows, read_rows
+from wordgeom.text.files import DAMAGED, opener_of
+
+_START = 1 << 18
+_EVERYTHING = WantedRows()
+
+
+def locate(source: str | Path) -> Path:
+    """A file, a folder, a file inside a zip (`a.zip/b.txt`), or an installed spaCy pipeline."""
+    path = user_path(source)
+    if str(source).strip() and (path.exists() or _archive_above(path)):
+        return path
+    if folder := installed_pipeline(str(source)):
+        return folder
+    raise WordgeomError(f"there is no file {source}, and no spaCy pipeline of that name")
+
+
+def read_vectors(
+    source: str | Path, *, encoding: str | None = None, allow_pickle: bool = False
+) -> Vectors:
+    """Open a word2vec, GloVe, fastText or gensim file, or a spaCy pipeline, as `Vectors`.
+
+    The format is told from the content. gensim's own files are pickles, and need `allow_pickle`.
+    """
+    return read_wanted(source, _EVERYTHING, encoding, allow_pickle)
+
+
+def read_wanted(
+    source: str | Path,
+    wanted: WantedRows = _EVERYTHING,
+    encoding: str | None = None,
+    allow_pickle: bool = False,
+) -> Vectors:
+    path, collector = locate(source), RowCollector(str(source), wanted, encoding)
+    try:
+        codecs.lookup(encoding or "utf-8")
+    except LookupError as error:
+        raise WordgeomError(f"--encoding {encoding} is not a known text encoding") from error
+    try:
+        _read(path, collector, allow_pickle)
+    except PermissionError as error:
+        raise WordgeomError(f"cannot read {source}: no permission") from error
+    except (*DAMAGED, zipfile.BadZipFile, UnicodeError) as error:
+        raise WordgeomError(f"{source} is damaged or cut short: {first_line(error)}") from error
+    return searching_first(Vectors(collector.words, collector.finish()), collector.leading)
+
+
+def _read(path: Path, collector: RowCollector, allow_pickle: bool) -> None:
+    if archive := _archive_above(path):
+        return _read_zip(archive, path.relative_to(archive).as_posix(), collector, allow_pickle)
+    if path.is_dir():
+        return read_spacy(path, collector)
+    if not path.is_file():
+        raise WordgeomError(f"{path} is not a regular file; save the vectors to one")
+    with opener_of(path)(path, "rb") as stream:
+        start = stream.read(_START)
+        if start.startswith(b"PK\x03\x04"):
+            return _read_zip(path, None, collector, allow_pickle)
+        stream.seek(0)
+        if not is_saved_model(start):
+            return read_rows(stream, start, collector)
+        if opener_of(path) is open or is_pickle(start):
+            return read_saved_model(path, start, collector, allow_pickle)
+        # gensim would read a compressed fastText model's bytes as if they were its numbers.
+        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
+            with (plain := Path(folder, "model.bin")).open("wb") as file:
+                shutil.copyfileobj(stream, file)
+            return read_saved_model(plain, start, collector, allow_pickle)
+
+
+def _read_zip(path: Path, member: str | None, collector: RowCollector, allow_pickle: bool) -> None:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if _may_hold_vectors(name)]
+        if member is None and any(name.endswith("key2row") for name in names):
+            member, needed = "", names
+        else:
+            member = _chosen(path, names, member)
+            needed = [name for name in archive.namelist() if name.startswith(member)]
+            try:
+                with archive.open(member) as stream:
+                    start = stream.read(_START)
+                    if not is_saved_model(start):
+                        stream.seek(0)
+                        return read_rows(stream, start, collector)
+            except RuntimeError as error:  # a password, or an unknown compression
+                raise WordgeomError(f"cannot unpack {path}: {first_line(error)}") from error
+        with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
+            archive.extractall(folder, needed)
+            return _read(Path(folder, member), collector, allow_pickle)
+
+
+def _chosen(path: Path, names: list[str], member: str | None) -> str:
+    # fastText's archives hold the same vectors twice, and gensim keeps large arrays apart.
+    twins = {f"{name[:-4]}.bin" for name in names if name.endswith(".vec")}
+    files = [name for name in names if name not in twins and not name.endswith(".npy")]
+    if member in names or (member is None and len(files) == 1):
+        return member or files[0]
+    if not files:
+        raise WordgeomError(f"{path} holds no file of vectors")
+    raise WordgeomError(
+        f"name one of the files in {path}, as in {path}/{files[0]}. It holds {', '.join(files[:8])}"
+    )
+
+
+def _may_hold_vectors(name: str) -> bool:
+    last = name.rpartition("/")[2].lower()
+    return bool(last) and not last.startswith((".", "readme", "licen"))
+
+
+def _archive_above(path: Path) -> Path | None:
+    return next((up for up in path.parents if up.is_file() and zipfile.is_zipfile(up)), None)
+
+
+_FASTTEXT = (793712314).to_bytes(4, "little")
+_PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+
+
+def is_saved_model(start: bytes) -> bool:
+    return start.startswith(_FASTTEXT) or is_pickle(start)
+
+
+def is_pickle(start: bytes) -> bool:
+    return start.startswith(_PICKLES)
+
+
+def installed_pipeline(name: str) -> Path | None:
+    """The folder of an installed spaCy pipeline, found without importing it."""
+    spec = importlib.util.find_spec(name) if name.isidentifier() else None
+    folder = Path(spec.origin).parent if spec and spec.origin else None
+    return folder if folder and (folder / "meta.json").is_file() else None
+
+
+def read_spacy(folder: Path, collector: RowCollector) -> None:
+    """Spellings may share a row. The words come in spaCy's order, which the rows do not."""
+    from spacy.vocab import Vocab
+
+    patterns = ("key2row", "vocab/key2row", "*/vocab/key2row", "*/*/vocab/key2row")
+    found = [path.parent for pattern in patterns for path in folder.glob(pattern)]
+    if len(found) != 1:
+        raise WordgeomError(
+            f"{collector.name} is a folder, but not one spaCy pipeline with vectors"
+        )
+    try:
+        vocabulary = Vocab().from_disk(found[0], exclude=["lookups"])
+        rows = [(vocabulary.strings[key], row) for key, row in vocabulary.vectors.key2row.items()]
+    except Exception as error:  # a damaged file can fail with any class
+        raise WordgeomError(f"spaCy cannot read {collector.name}: {first_line(error)}") from error
+    _offer(rows, vocabulary.vectors.data, collector)
+
+
+def read_saved_model(path: Path, start: bytes, collector: RowCollector, allow_pickle: bool) -> None:
+    """Of fastText's model, only the words of its vocabulary are used, as in its .vec file."""
+    from gensim.models import KeyedVectors, fasttext
+
+    pickled = is_pickle(start)
+    if pickled and not allow_pickle:
+        raise WordgeomError(
+            f"{collector.name} is a pickle, as gensim saves, and opening one can run code. "
+            "If you trust it, add --allow-pickle."
+        )
+    try:
+        model = (KeyedVectors.load if pickled else fasttext.load_facebook_vectors)(
+            str(path.absolute())
+        )
+        table = getattr(model, "wv", model)
+        rows = [(str(word), row) for row, word in enumerate(table.index_to_key)]
+    except Exception as error:  # likewise
+        raise WordgeomError(f"gensim cannot read {collector.name}: {first_line(error)}") from error
+    _offer(rows, table.vectors, collector)
+
+
+def _offer(rows: Iterable[tuple[str, int]], matrix: Any, collector: RowCollector) -> None:
+    for word, row in rows:
+        collector.offer(f"row {row + 1}", word, matrix[row].view)

@@ -1,0 +1,223 @@
+"""A table of static word vectors, and writing it in word2vec's format, whole or not at all."""
+
+import os
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence, Set
+from copy import copy
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
+
+from wordgeom.errors import WordgeomError, first_line, notify, unknown_word
+from wordgeom.metrics.isotropy import centre, remove_top_components, z_score
+from wordgeom.metrics.tensors import unit
+from wordgeom.options import Policy, Recipe
+from wordgeom.paths import require_writable, user_path
+from wordgeom.results import as_html, as_text
+from wordgeom.static.word2vec_format import starts_like_word2vec
+from wordgeom.text.files import DAMAGED, opener_of
+
+_COMPRESSIONS = (".gz", ".bz2", ".xz")
+_ROWS_AT_ONCE = 16_384
+_SCALINGS = {"none": lambda matrix: matrix, "centre": centre, "zscore": z_score}
+
+
+class Vectors:
+    """One vector for each word, as `Vectors(words, matrix)`.
+
+    `words` are distinct strings, best with the commonest first, and `matrix` has a row for each.
+    It is a NumPy array, and so is `vectors["king"]`. `run` records how `distil` or `train` made
+    them. An unknown word raises an error that offers the nearest spellings.
+    """
+
+    def __init__(self, words: Iterable[str], matrix: ArrayLike | Tensor) -> None:
+        if isinstance(words, str):
+            raise WordgeomError("words is a list of strings, and not one string")
+        self.words = list(words)
+        self.matrix = _as_matrix(matrix, self.words)
+        self.run: dict[str, Any] = {}
+        self._row_of = {word: row for row, word in enumerate(self.words)}
+        if strange := [word for word in self._row_of if not isinstance(word, str)]:
+            raise WordgeomError(f"{strange[0]!r:.60} is among the words, and is not a string")
+        if len(self._row_of) < len(self.words):
+            twice = next(w for row, w in enumerate(self.words) if self._row_of[w] != row)
+            raise WordgeomError(f"{twice!r} is among the words twice")
+        self._searched = len(self.words)  # `evaluate` seeks an analogy's answer in these first rows
+
+    def __getitem__(self, word: str | Sequence[str]) -> np.ndarray:
+        several = isinstance(word, Iterable) and not isinstance(word, str)
+        rows = list(map(self._row, word)) if several else self._row(word)
+        return np.array(self.matrix[rows])
+
+    def __contains__(self, word: object) -> bool:
+        return word in self._row_of
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def nearest(self, word: str | ArrayLike, k: int = 10) -> pd.DataFrame:
+        """The `k` other words nearest to a word or a point, as a frame of `word` and `cosine`."""
+        if isinstance(word, str):
+            return self._nearest(self[word], k, [self._row(word)])
+        point = np.asarray(word)
+        if point.shape != self.matrix.shape[1:] or point.dtype.kind not in "fiu":
+            raise WordgeomError(f"nearest takes one word, or {self.matrix.shape[1]} numbers")
+        return self._nearest(point, k, [])
+
+    def analogy(
+        self, a: str, b: str, c: str, k: int = 10, question_words: str = "barred"
+    ) -> pd.DataFrame:
+        """`a` is to `b` as `c` is to what? The words nearest to b − a + c, each at length 1.
+
+        With `question_words="allowed"`, `a`, `b` and `c` may be answers too.
+        """
+        barred = Policy(question_words=question_words).question_words == "barred"
+        rows = [self._row(word) for word in (a, b, c)]
+        ua, ub, uc = unit(torch.tensor(self.matrix[rows]).double()).numpy()
+        return self._nearest(ub - ua + uc, k, rows if barred else [])
+
+    def only(self, words: Iterable[str]) -> "Vectors":
+        """Those of `words` that have a vector, in their order."""
+        known = [
+            w for w in dict.fromkeys([words] if isinstance(words, str) else words) if w in self
+        ]
+        return Vectors(known, self[known])
+
+    def postprocessed(self, scaling: str = "centre", remove_top: int = 0) -> "Vectors":
+        """Centred or z-scored, and less their top principal components, as in `distil`."""
+        Recipe(scaling=scaling, remove_top=remove_top)
+        if scaling == "none" and not remove_top:
+            return self
+        if remove_top >= min(len(self) - 1, self.matrix.shape[1]):
+            raise WordgeomError(
+                f"nothing would be left of {len(self):,} words in {self.matrix.shape[1]} "
+                f"dimensions after centring and --remove-top {remove_top}"
+            )
+        matrix = _SCALINGS[scaling](torch.tensor(self.matrix))
+        found = Vectors(
+            self.words, remove_top_components(matrix, remove_top) if remove_top else matrix
+        )
+        found.run, found._searched = self.run, self._searched
+        return found
+
+    def to_gensim(self) -> Any:
+        """A copy as gensim's `KeyedVectors`."""
+        from gensim.models import KeyedVectors
+
+        table = KeyedVectors(self.matrix.shape[1])
+        table.add_vectors(self.words, self.matrix)
+        for rank, word in enumerate(self.words):  # gensim writes in the order of this attribute
+            table.set_vecattr(word, "count", len(self) - rank)
+        return table
+
+    def save(self, path: str | Path) -> Path:
+        """Write word2vec's text format, or its binary one if `path` ends in .bin, and return it.
+
+        A further .gz, .bz2 or .xz compresses it. Only a file of that format is ever replaced.
+        """
+        path = user_path(path)
+        require_replaceable(path)
+        if spaced := [word for word in self.words if word.split() != [word]]:
+            raise WordgeomError(
+                f"word2vec's format ends a word at white space, so it cannot hold {spaced[0]!r}"
+            )
+        name, target = path.name.lower(), path.resolve()
+        compression = next((end for end in _COMPRESSIONS if name.endswith(end)), "")
+        binary = name.removesuffix(compression).endswith(".bin")
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft = target.with_name(f".{target.name}.{os.getpid()}{compression}")
+        try:
+            self.to_gensim().save_word2vec_format(str(draft), binary=binary)
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
+        notify(f"wrote {len(self):,} vectors of {self.matrix.shape[1]} dimensions to {path}")
+        return path
+
+    def __repr__(self) -> str:
+        return as_text(*self._summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._summary())
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        start = pd.DataFrame(self.matrix[:5, :6])
+        start.insert(0, "word", self.words[:5])
+        return [f"Vectors: {len(self):,} words in {self.matrix.shape[1]:,} dimensions"], start
+
+    def _row(self, word: Any) -> int:
+        for spelling in word, unicodedata.normalize("NFC", str(word)):
+            if isinstance(word, str) and spelling in self._row_of:
+                return self._row_of[spelling]
+        raise unknown_word(word, self.words, "these vectors")
+
+    def _nearest(self, point: np.ndarray, k: int, barred: list[int]) -> pd.DataFrame:
+        if not isinstance(k, Integral) or k < 1:
+            raise WordgeomError(f"k is a whole number from 1, not {k!r}")
+        direction = unit(torch.tensor(point).double())
+        if not direction.isfinite().all():
+            raise WordgeomError("a zero vector has no direction, so no word is near it")
+        parts = np.array_split(self.matrix, 1 + len(self) // _ROWS_AT_ONCE)
+        cosines = torch.cat([unit(torch.tensor(part).double()) @ direction for part in parts])
+        cosines[barred] = torch.nan
+        table = pd.DataFrame({"word": self.words, "cosine": cosines.numpy()}).dropna()
+        return table.sort_values("cosine", ascending=False, kind="stable", ignore_index=True)[:k]
+
+
+def searching_first(vectors: Vectors, rows: int) -> Vectors:
+    found = copy(vectors)
+    found._searched = min(rows, vectors._searched)
+    return found
+
+
+def in_lower_case(vectors: Vectors, words: Set[str]) -> Vectors:
+    """Those of these lower-case words that have a vector in any spelling. The first wins."""
+    first = {word.lower(): word for word in reversed(vectors.words)}
+    known = sorted(words & first.keys())
+    return Vectors(known, vectors[[first[word] for word in known]])
+
+
+def _as_matrix(given: ArrayLike | Tensor, words: list[str]) -> np.ndarray:
+    try:
+        # A copy of a tensor, which may be a weight that goes on training.
+        values = given.detach().float().cpu().clone() if isinstance(given, Tensor) else given
+        matrix = np.asarray(values, dtype=np.float32)
+    except (TypeError, ValueError) as error:
+        raise WordgeomError(f"the matrix is no table of numbers: {first_line(error)}") from error
+    if matrix.ndim != 2 or len(matrix) != len(words):
+        raise WordgeomError(
+            f"{len(words):,} words need a matrix of as many rows, and its shape is {matrix.shape}"
+        )
+    if not (finite := np.isfinite(matrix).all(axis=1)).all():
+        raise WordgeomError(f"the vector of {words[finite.argmin()]!r} is not finite")
+    return matrix
+
+
+def require_replaceable(path: Path, corpus: Path | None = None) -> None:
+    require_writable(path.resolve().parent)
+    if path.suffix.lower() in (".zip", ".zst", ".lz4"):
+        raise WordgeomError(
+            f"vectors cannot be saved as {path.suffix}; use {', '.join(_COMPRESSIONS)} or none"
+        )
+    if corpus and path.exists() and os.path.exists(corpus) and path.samefile(corpus):  # noqa: PTH110
+        raise WordgeomError(f"{path} is the corpus; choose another --out")
+    if path.exists() and not (path.is_file() and _holds_vectors(path)):
+        raise WordgeomError(f"{path} exists and is no word2vec file; choose another --out")
+
+
+def _holds_vectors(path: Path) -> bool:
+    try:
+        with opener_of(path)(path, "rb") as file:
+            start = file.read(1 << 18)
+    except DAMAGED:
+        return False
+    return not start or starts_like_word2vec(start)

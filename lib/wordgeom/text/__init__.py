@@ -1,0 +1,1 @@
+"""Corpora, tables of text, words and sentences, and pinned downloads. Private."""

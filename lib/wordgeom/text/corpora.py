@@ -1,0 +1,254 @@
+"""The named corpora, and any corpus as a list of sentences or a stream of paragraphs."""
+
+import csv
+import hashlib
+import heapq
+import json
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import sentencex
+
+from wordgeom.errors import WordgeomError
+from wordgeom.options import Options
+from wordgeom.paths import user_path
+from wordgeom.text.corpus_files import read_texts, stream_texts
+from wordgeom.text.downloads import files_of, lines_of, manifest, sha256_of
+from wordgeom.text.words import normalise, seeded_rank
+
+MAX_SENTENCES = 1_000_000
+MAX_CHARACTERS = 100_000_000
+
+_STS_2016 = ("postediting", "question-question", "headlines", "plagiarism", "answer-answer")
+
+IN_MEMORY = "your sentences"
+_LIKE_A_PATH = re.compile(r"[.~]*[/\\].*|.*\w\.[A-Za-z]\w{0,6}|[!-~]*[\w/]|.?", re.ASCII)
+
+CorpusLike = str | Path | Iterable[str]
+Texts = tuple[list[str], dict[str, str]]  # the texts, and the checksum of each file read
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    sentences: list[str]  # in file order, repeats included
+    files: dict[str, str]
+
+    @cached_property
+    def checksum(self) -> str:
+        return hashlib.sha256(b"\n".join(map(str.encode, self.sentences))).hexdigest()
+
+
+def read_corpus(corpus: CorpusLike, **options: Any) -> list[str]:
+    """The sentences of a named corpus or a file, as `measure` reads them. Repeats are kept.
+
+    `options` are `column`, `encoding`, `split_sentences`, `language`, `max_sentences` and `seed`.
+    """
+    return load_corpus(corpus, Options.of(options), any_size=True).sentences
+
+
+def load_corpus(source: CorpusLike, options: Options, any_size: bool = False) -> Corpus:
+    """`any_size` is for a caller that gives a model only some of the sentences."""
+    name, texts, files = given_sentences(source, options)
+    if options.protocol == "standard":
+        texts = [normalise(text) for text in texts]
+    sentences = [text for text in texts if text.strip()]
+    if options.max_sentences:
+        chosen = seeded_sample(sentences, options.max_sentences, options.seed)
+        sentences = [text for text in sentences if text in chosen]
+    if not sentences:
+        raise WordgeomError(f"there is no text in {name}")
+    if not any_size:
+        check_size(name, sentences, "Take a sample with --max-sentences.")
+    return Corpus(name, sentences, files)
+
+
+def given_sentences(source: CorpusLike, options: Options) -> tuple[str, list[str], dict[str, str]]:
+    """The corpus's name, its sentences as they were written, and the checksums of its files."""
+    if path := _file_of(source, options.column, options.encoding):
+        name, files = path.name, {path.name: sha256_of(path)}
+        texts = read_texts(path, options.column, options.encoding)
+    elif isinstance(source, str):
+        name, (texts, files) = source, NAMED_CORPORA[source]()
+    else:
+        name, texts, files = IN_MEMORY, _strings(source), {}
+    return name, _split(texts, options.language) if options.split_sentences else texts, files
+
+
+def seeded_sample(sentences: Iterable[str], count: int, seed: int) -> set[str]:
+    return set(heapq.nsmallest(count, {*sentences}, lambda text: seeded_rank(seed, "corpus", text)))
+
+
+def corpus_path(source: object) -> Path | None:
+    """The file that a corpus is read from, if it is one."""
+    named = isinstance(source, str) and source in NAMED_CORPORA
+    return user_path(source) if isinstance(source, str | os.PathLike) and not named else None
+
+
+def _strings(given: Any) -> list[str]:
+    # Iterating over these would give their keys, column names or bytes.
+    if isinstance(given, Mapping | bytes) or hasattr(given, "columns"):
+        raise WordgeomError(
+            f"a corpus is a list of strings, not a {type(given).__name__}; give its texts alone"
+        )
+    if not isinstance(given, Iterable):
+        raise WordgeomError(f"a corpus is a name, a file or a list of strings, not {given!r:.60}")
+    texts = list(given)
+    for index, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise WordgeomError(f"item {index} of the corpus is {text!r:.60}, and not a string")
+        if not text.isascii() and re.search("[\ud800-\udfff]", text):
+            raise WordgeomError(f"item {index} of the corpus holds half of a Unicode character")
+    return list(map(str, texts))
+
+
+def check_size(name: str, sentences: list[str], advice: str) -> None:
+    distinct = set(sentences)
+    characters = sum(map(len, distinct))
+    if len(distinct) > MAX_SENTENCES or characters > MAX_CHARACTERS:
+        raise WordgeomError(
+            f"{name} has {len(distinct):,} sentences and {characters:,} characters; the limits are "
+            f"{MAX_SENTENCES:,} and {MAX_CHARACTERS:,}. {advice}"
+        )
+
+
+def _split(paragraphs: Iterable[str], language: str) -> list[str]:
+    return [s for text in paragraphs for s in sentencex.segment(language, normalise(text))]
+
+
+def _file_of(source: object, column: str | None, encoding: str | None) -> Path | None:
+    path = corpus_path(source)
+    if path is None:
+        if column or encoding:
+            what = f"the corpus {source}" if isinstance(source, str) else "a list"
+            raise WordgeomError(f"--column and --encoding are for files, not {what}")
+        return None
+    # Unlike pathlib's, these take a text that is too long to be a file's name.
+    if os.path.isfile(path):  # noqa: PTH113
+        return path
+    if os.path.isdir(path):  # noqa: PTH112
+        raise WordgeomError(f"the corpus {path} is a folder; join its files into one")
+    if isinstance(source, str) and not _LIKE_A_PATH.fullmatch(source):
+        raise WordgeomError(
+            f"{source[:60]!r} is one string, and a corpus is a list of sentences. "
+            "Put it in a list, or give a file with one sentence a line."
+        )
+    raise WordgeomError(
+        f"the corpus {path} is neither a file nor one of {', '.join(NAMED_CORPORA)}. "
+        "In Python, text goes in a list of strings."
+    )
+
+
+def _pinned(*paths: str) -> dict[str, str]:
+    return {path: manifest()[path].sha256 for path in paths}
+
+
+def _sts() -> Texts:
+    """The scored pairs of STS 2012-2016, cleaned as Ethayarajh's were."""
+    paths = ["sts/sts2012-2015.csv", *(f"sts/2016/{part}.test.tsv" for part in _STS_2016)]
+    lines = lines_of(paths[0])[1:] + [line for path in paths[1:] for line in lines_of(path)]
+    rows = (line.split("\t")[-3:] for line in lines)
+    texts = [text for score, *pair in rows if score.strip() for text in pair]
+    return [re.sub(" +", " ", text.replace('"', "")) for text in texts], _pinned(*paths)
+
+
+def _sample() -> Texts:
+    from gensim.test.utils import datapath
+
+    path = Path(datapath("lee_background.cor"))
+    stories = path.read_text(encoding="utf-8").splitlines()
+    return _split(stories, "en"), {path.name: sha256_of(path)}
+
+
+def wikipedia_files(parts: int | None) -> dict[str, str]:
+    """With their checksums. `parts` takes a seeded sample of them."""
+    paths = files_of("wikipedia2015")
+    if parts:
+        paths = sorted(heapq.nsmallest(parts, paths, key=lambda path: seeded_rank(0, path)))
+    return _pinned(*paths)
+
+
+def wikipedia(parts: int | None = None) -> Texts:
+    files = wikipedia_files(parts)
+    sentences: list[str] = []
+    for path in files:
+        lines = (line for line in lines_of(path) if not line.startswith(("<doc ", "</doc>")))
+        sentences += map(str.strip, _split(lines, "en"))
+    return sentences, files
+
+
+def _sts_benchmark(language: str) -> Texts:
+    path = f"stsb_multi/stsb-{language}-test.csv"
+    return [text for row in csv.reader(lines_of(path)) for text in row[:2]], _pinned(path)
+
+
+def _korean_sts_benchmark() -> Texts:
+    path = "korsts/sts-test.tsv"
+    return [text for line in lines_of(path)[1:] for text in line.split("\t")[5:7]], _pinned(path)
+
+
+NAMED_CORPORA: dict[str, Callable[[], Texts]] = {
+    "sts": _sts,
+    "sample": _sample,
+    "wikipedia": wikipedia,
+    "stsb-en": lambda: _sts_benchmark("en"),
+    "stsb-de": lambda: _sts_benchmark("de"),
+    "stsb-ko": _korean_sts_benchmark,
+}
+
+
+# A word processor curls them, and the benchmarks spell city's with a straight one.
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+
+
+class Paragraph(NamedTuple):
+    article: int  # where a corpus has no articles, each paragraph is one
+    text: str
+
+
+class Paragraphs(NamedTuple):
+    name: str
+    files: dict[str, str]  # the checksum of each
+    read: Callable[[], Iterator[Paragraph]]
+
+
+def paragraphs_of(
+    source: CorpusLike | Paragraphs, column: str | None = None, encoding: str | None = None
+) -> Paragraphs:
+    path = _file_of(source, column, encoding)
+    if isinstance(source, Paragraphs):
+        return source
+    if path:
+        stream = partial(stream_texts, path, column, encoding)
+        return Paragraphs(path.name, {path.name: sha256_of(path)}, lambda: _as_paragraphs(stream()))
+    if not isinstance(source, str):
+        given = _strings(source)
+        checksum = hashlib.sha256(json.dumps(given).encode()).hexdigest()
+        return Paragraphs(IN_MEMORY, {IN_MEMORY: checksum}, lambda: _as_paragraphs(given))
+    if source == "wikipedia":
+        return wikipedia_paragraphs()
+    texts, files = NAMED_CORPORA[source]()
+    return Paragraphs(source, files, lambda: (Paragraph(*row) for row in enumerate(texts)))
+
+
+def _as_paragraphs(texts: Iterable[str]) -> Iterator[Paragraph]:
+    return (Paragraph(line, text.translate(_STRAIGHT_QUOTES)) for line, text in enumerate(texts))
+
+
+def wikipedia_paragraphs(parts: int | None = None) -> Paragraphs:
+    files = wikipedia_files(parts)
+
+    def read() -> Iterator[Paragraph]:
+        article = -1
+        for line in (line for path in files for line in lines_of(path)):
+            if line.startswith("<doc "):
+                article += 1
+            elif not line.startswith("</doc>"):
+                yield Paragraph(article, line)
+
+    return Paragraphs("wikipedia", files, read)

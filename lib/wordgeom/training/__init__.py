@@ -1,0 +1,1 @@
+"""Training static vectors and language models. Private."""

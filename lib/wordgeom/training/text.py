@@ -1,0 +1,143 @@
+"""The one tokenisation and vocabulary that every training method shares.
+
+Text is lower-cased, and punctuation is kept. The tokens lie on disk as numbers, so memory holds
+only the vocabulary and a few numbers for each paragraph.
+"""
+
+import json
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+from tqdm import tqdm
+
+from wordgeom.errors import WordgeomError
+from wordgeom.options import Training
+from wordgeom.text.corpora import Paragraphs
+from wordgeom.text.words import normalise, tokens_of
+
+END, UNKNOWN, FIRST_WORD = 0, 1, 2
+MARKS = ["</s>", "<unk>"]
+HELD_OUT_SHARE, HELD_OUT_TOKENS = 0.05, 100_000  # whichever is less
+_TOKENS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True)
+class TrainingText:
+    """Each paragraph closes with END. Held-out articles are in no other part."""
+
+    tokens: list[str]  # the marks, then the words from the commonest
+    counts: np.ndarray  # in the training part
+    ordered: np.ndarray  # the training part, article by article
+    starts: dict[str, np.ndarray]  # of each "paragraph" and "article" in it, and of its end
+    shuffled: np.ndarray  # the same paragraphs in a fixed random order
+    held_out: np.ndarray
+
+    @property
+    def words(self) -> list[str]:
+        return self.tokens[FIRST_WORD:]
+
+    @classmethod
+    def open(cls, folder: Path) -> "TrainingText":
+        def numbers(name: str) -> np.ndarray:
+            path = folder / f"{name}.int32"
+            return np.memmap(path, "<i4", "r") if path.stat().st_size else np.empty(0, "<i4")
+
+        tokens = json.loads((folder / "tokens.json").read_text(encoding="utf-8"))
+        with np.load(folder / "index.npz") as index:
+            starts = {unit: index[unit] for unit in ("paragraph", "article")}
+            counts = index["counts"]
+        text = cls(tokens, counts, numbers("ordered"), starts, numbers("shuffled"), numbers("held"))
+        if not len(text.ordered) == len(text.shuffled) == counts.sum():
+            raise ValueError(f"{folder} is cut short")
+        return text
+
+    def blocks(self, unit: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Some whole documents at a time: their tokens, and where each starts and the last ends."""
+        starts = self.starts[unit]
+        cuts = np.searchsorted(starts, np.arange(0, starts[-1], _TOKENS_AT_ONCE))
+        cuts = np.unique([*cuts, len(starts) - 1])
+        for first, last in pairwise(cuts):
+            own = starts[first : last + 1]
+            yield np.asarray(self.ordered[own[0] : own[-1]]), own - own[0]
+
+
+def write_training_text(corpus: Paragraphs, options: Training, folder: Path) -> None:
+    with (folder / "raw").open("wb") as file:
+        spellings, lengths, articles = _number_tokens(corpus, options.words, file)
+    if not len(lengths):
+        raise WordgeomError(f"{corpus.name} holds no text")
+    if lengths.max() == 2:
+        raise WordgeomError(f"each line of {corpus.name} is one word, so no word has a context")
+    raw = np.memmap(folder / "raw", "<i4", "r").view(np.ndarray)
+    starts, generator = np.cumsum([0, *lengths]), np.random.default_rng(0)
+
+    def tokens_in(paragraphs: np.ndarray) -> Iterator[np.ndarray]:
+        for some in np.array_split(paragraphs, 1 + len(raw) // _TOKENS_AT_ONCE):
+            yield np.concatenate([raw[:0], *(raw[starts[i] : starts[i + 1]] for i in some)])
+
+    held = _held_out(articles, lengths, generator)
+    training = np.flatnonzero(~held)
+    seen = sum(np.bincount(some, minlength=len(spellings)) for some in tokens_in(training))
+    kept = _vocabulary(corpus.name, spellings, np.asarray(seen), options)
+    renumbered = np.full(len(spellings), UNKNOWN, "<i4")
+    renumbered[kept] = np.arange(len(kept))
+
+    parts = {
+        "ordered": training,
+        "shuffled": generator.permutation(training),
+        "held": generator.permutation(np.flatnonzero(held)),
+    }
+    for name, paragraphs in parts.items():
+        with (folder / f"{name}.int32").open("wb") as file:
+            file.writelines(renumbered[some].tobytes() for some in tokens_in(paragraphs))
+    (folder / "raw").unlink()
+    paragraph = np.cumsum([0, *lengths[training]])
+    article = paragraph[np.flatnonzero(np.diff(articles[training], prepend=-1, append=-1))]
+    counts = np.bincount(renumbered, seen, minlength=len(kept)).astype(np.int64)
+    np.savez(folder / "index.npz", counts=counts, paragraph=paragraph, article=article)
+    (folder / "tokens.json").write_text(json.dumps([spellings[i] for i in kept]), encoding="utf-8")
+
+
+def _number_tokens(
+    corpus: Paragraphs, segmenter: str, file: IO[bytes]
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Every spelling gets a number as it is met, since the counts are not yet known."""
+    numbers: dict[str, int] = defaultdict(lambda: len(numbers))
+    numbers.update({MARKS[END]: UNKNOWN, MARKS[UNKNOWN]: UNKNOWN})  # a mark in the text is text
+    lengths, articles = array("q"), array("q")
+    paragraphs: Iterable[tuple[int, str]] = tqdm(
+        corpus.read(), f"reading {corpus.name}", unit=" lines", delay=5, mininterval=15
+    )
+    for article, text in paragraphs:
+        if tokens := tokens_of(normalise(text.lower()), segmenter):
+            file.write(np.array([*map(numbers.__getitem__, tokens), END], "<i4").tobytes())
+            lengths.append(len(tokens) + 1)
+            articles.append(article)
+    return list(numbers), np.array(lengths), np.array(articles)
+
+
+def _held_out(
+    articles: np.ndarray, lengths: np.ndarray, generator: np.random.Generator
+) -> np.ndarray:
+    _, article = np.unique(articles, return_inverse=True)
+    sizes = np.bincount(article, lengths)
+    order = generator.permutation(len(sizes))
+    room = min(HELD_OUT_SHARE * sizes.sum(), HELD_OUT_TOKENS)
+    return np.isin(article, order[sizes[order].cumsum() <= room])
+
+
+def _vocabulary(name: str, spellings: list[str], seen: np.ndarray, options: Training) -> list[int]:
+    common = [int(i) for i in np.flatnonzero(seen >= options.min_count) if i >= FIRST_WORD]
+    if len(common) < 2:
+        raise WordgeomError(
+            f"fewer than two words of {name} occur {options.min_count} times. "
+            "Use more text, or lower --min-count."
+        )
+    common.sort(key=lambda i: (-seen[i], spellings[i]))
+    return [END, UNKNOWN, *common[: options.max_words]]

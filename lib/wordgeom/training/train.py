@@ -1,0 +1,227 @@
+"""`train`: any of the seven methods, on the one shared text."""
+
+import tempfile
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, overload
+from zipfile import BadZipFile
+
+import numpy as np
+import pandas as pd
+import torch
+
+from wordgeom.errors import WordgeomError, notify
+from wordgeom.models.devices import choose_device, resources
+from wordgeom.options import LANGUAGE_MODELS, Training
+from wordgeom.paths import cache_folder, user_path
+from wordgeom.static.vectors import Vectors, require_replaceable
+from wordgeom.store import clear_abandoned_drafts, key_of, locked, replacing
+from wordgeom.text.corpora import CorpusLike, Paragraphs, corpus_path, paragraphs_of
+from wordgeom.training import counts
+from wordgeom.training.language_models import NNLM, RNNLM, LanguageModel
+from wordgeom.training.text import END, FIRST_WORD, UNKNOWN, TrainingText, write_training_text
+from wordgeom.training.trainer import Rates, Trainer, Watch, run_to_end
+
+# Raise this when a change alters the shared text or what a method learns.
+TRAINING_VERSION = 1
+
+
+@overload
+def train(method: str, corpus: CorpusLike = ..., *, out: None = ..., **options: Any) -> Vectors: ...
+@overload
+def train(method: str, corpus: CorpusLike = ..., *, out: str | Path, **options: Any) -> Path: ...
+def train(
+    method: str, corpus: CorpusLike = "wikipedia", *, out: str | Path | None = None, **options: Any
+) -> Vectors | Path:
+    """Train static vectors from text, as `Vectors`. Their `run["curve"]` is the learning curve.
+
+    `method` is lsa, ppmi-svd, nnlm, rnnlm, cbow, skipgram or fasttext. With `out`, they are saved
+    as `Vectors.save` does, and that path is returned. A language model that was stopped goes on
+    from its last checkpoint when it is asked for again.
+    """
+    settings = Training.of(options).for_method(method)
+    choose_device(settings.device)
+    if out is not None:
+        require_replaceable(user_path(out), corpus_path(corpus))
+    vectors = trained(method, paragraphs_of(corpus, settings.column, settings.encoding), settings)
+    last = vectors.run["curve"][-1]
+    if not np.isnan(last.get("perplexity", np.nan)):
+        notify(f"held-out perplexity {last['perplexity']:.1f} after {last['tokens']:,.0f} tokens")
+    return vectors if out is None else vectors.save(out)
+
+
+def trained(
+    method: str, corpus: Paragraphs, options: Training, watch: Watch | None = None
+) -> Vectors:
+    """From the cache, if the same run has been made before."""
+    options = options.for_method(method)
+    if options.power is not None and options.power != 1:  # one SVD serves for every power
+        found = trained(method, corpus, replace(options, power=1.0))
+        return _with_curve(found.words, counts.with_power(found.matrix, options.power), **found.run)
+
+    text = training_text(corpus, options)
+    inputs = {"text": text_key(corpus, options), "method": method, **options.group("training")}
+    # A run that was not watched lacks the columns that `watch` would add to its curve.
+    key = key_of(inputs | {"device": None, "watched": watch is not None})
+    name = f"{method}-{options.dim}-{key}"
+    if method in LANGUAGE_MODELS:
+        checkpoint = cache_folder("checkpoints") / f"{name}.safetensors"
+        trainer, label = new_trainer(method, text, options), f"{method} on {corpus.name}"
+        with locked(checkpoint):
+            curve = run_to_end(trainer, text.held_out, checkpoint, label, watch)
+        return _with_curve(text.words, vectors_of(trainer.model, text).matrix, curve)
+
+    folder = cache_folder("trained") / name
+    clear_abandoned_drafts(folder.parent)
+    with locked(folder):
+        try:
+            matrix, cost = np.load(folder / "vectors.npy"), pd.read_csv(folder / "cost.csv")
+        except (OSError, ValueError, EOFError):
+            matrix, cost = _learn(method, text, options)
+            with replacing(folder) as draft:
+                np.save(draft / "vectors.npy", matrix)
+                cost.to_csv(draft / "cost.csv", index=False)
+    return _with_curve(text.words, matrix, cost.to_dict("records"))
+
+
+def _with_curve(words: list[str], matrix: np.ndarray, curve: list[Any]) -> Vectors:
+    """A point holds the tokens seen and the time. A language model has several, with perplexity."""
+    vectors = Vectors(words, matrix)
+    vectors.run = {"curve": curve}
+    return vectors
+
+
+def training_text(corpus: Paragraphs, options: Training) -> TrainingText:
+    folder = cache_folder("texts") / text_key(corpus, options)
+    clear_abandoned_drafts(folder.parent)
+    with locked(folder):
+        try:
+            return TrainingText.open(folder)
+        except (OSError, ValueError, BadZipFile):
+            with replacing(folder) as draft:
+                write_training_text(corpus, options, draft)
+        return TrainingText.open(folder)
+
+
+def new_trainer(method: str, text: TrainingText, options: Training) -> Trainer:
+    unigrams = torch.from_numpy(text.counts)
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(options.seed)
+        window = options.window or 1
+        model = (
+            RNNLM(unigrams, options.dim)
+            if method == "rnnlm"
+            else NNLM(unigrams, options.dim, window)
+        )
+    model.to(choose_device(options.device))
+    rates = Rates(options.learning_rate or 0, options.output_rate or 0, options.weight_decay or 0)
+    return Trainer(model, text, options.epochs or 1, rates, options.seed)
+
+
+def vectors_of(model: LanguageModel, text: TrainingText) -> Vectors:
+    return Vectors(text.words, model.get_buffer("inputs")[FIRST_WORD:].cpu().numpy())
+
+
+def _learn(method: str, text: TrainingText, options: Training) -> tuple[np.ndarray, pd.DataFrame]:
+    wall, cpu = time.perf_counter(), time.process_time()
+    if method in ("lsa", "ppmi-svd"):
+        epochs, matrix = 1, _from_counts(method, text, options)
+    else:
+        epochs = options.epochs or default_epochs(text)
+        matrix = train_with_gensim(method, text, replace(options, epochs=epochs))
+    if not np.isfinite(matrix).all():
+        raise WordgeomError("training diverged; lower --learning-rate")
+    cost = {
+        "tokens": len(text.ordered) * epochs,
+        "seconds": round(time.perf_counter() - wall, 1),
+        "cpu_seconds": round(time.process_time() - cpu, 1),
+        **resources(),
+    }
+    return matrix, pd.DataFrame([cost])
+
+
+def _from_counts(method: str, text: TrainingText, options: Training) -> np.ndarray:
+    blocks: counts.Blocks
+    if method == "lsa":
+        unit = str(options.document)
+        rank = min(len(text.words), len(text.starts[unit]) - 1)
+        blocks = counts.weighted_documents(text, unit, str(options.weighting))
+    else:
+        rank, matrix = (
+            len(text.words),
+            counts.word_ppmi(counts.window_counts(text, options.window or 1)),
+        )
+        blocks = partial(iter, [matrix])
+    if options.dim > rank:
+        raise WordgeomError(f"this text gives {method} at most {rank:,} dimensions; lower --dim")
+    vectors, values = counts.truncated_svd(blocks, len(text.words), options.dim, options.seed)
+    return np.asarray(vectors * values, dtype=np.float32)
+
+
+def text_key(corpus: Paragraphs, options: Training) -> str:
+    """A file's name is part of it, since that decides how the file is read."""
+    return key_of({"version": TRAINING_VERSION, "files": corpus.files, **options.group("corpus")})
+
+
+_BUCKETS_PER_WORD = 6  # for fastText's n-grams; its own 2,000,000 suit a far larger vocabulary
+_TOKENS_AT_ONCE = 500_000
+_LONGEST_LINE = 10_000  # gensim's limit
+_USUAL_EPOCHS, _ENOUGH_TOKENS = 5, 50_000_000
+
+
+def default_epochs(text: TrainingText) -> int:
+    """A long text is read once, as the language models read it."""
+    return min(_USUAL_EPOCHS, -(-_ENOUGH_TOKENS // len(text.shuffled)))
+
+
+def train_with_gensim(method: str, text: TrainingText, options: Training) -> np.ndarray:
+    """Threads race, so a seed fixes the result only on one."""
+    from gensim.models import FastText, Word2Vec
+    from gensim.models.callbacks import CallbackAny2Vec
+
+    class Progress(CallbackAny2Vec):  # type: ignore[misc]
+        epochs = 0
+
+        def on_epoch_end(self, model: object) -> None:
+            self.epochs += 1
+            notify(f"{method}: epoch {self.epochs} of {options.epochs}")
+
+    settings = {
+        "vector_size": options.dim,
+        "window": options.window,
+        "alpha": options.learning_rate,
+        "sg": method != "cbow",
+        "min_count": 1,
+        "seed": options.seed,
+        "workers": torch.get_num_threads(),
+    }
+    if method == "fasttext":
+        model = FastText(bucket=_BUCKETS_PER_WORD * len(text.words), **settings)
+    else:
+        model = Word2Vec(**settings)
+    counts = dict(zip(text.words, text.counts[-len(text.words) :].tolist(), strict=True))
+    model.build_vocab_from_freq(counts)
+    with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
+        path = Path(folder, "text.txt")
+        _write_lines(text, path)
+        model.train(
+            corpus_file=str(path),
+            total_words=sum(counts.values()),
+            epochs=options.epochs,
+            callbacks=[Progress()],
+        )
+    return np.asarray(model.wv[text.words])
+
+
+def _write_lines(text: TrainingText, path: Path) -> None:
+    """A paragraph a line. As in word2vec, a word outside the vocabulary is dropped."""
+    spelt = np.array([f"{token} " for token in text.tokens], dtype=object)
+    spelt[END], spelt[UNKNOWN] = "\n", ""
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for first in range(0, len(text.shuffled), _TOKENS_AT_ONCE):
+            ids = text.shuffled[first : first + _TOKENS_AT_ONCE]
+            for start in range(0, len(ids), _LONGEST_LINE // 2):
+                some = ids[start : start + _LONGEST_LINE // 2]
+                file.write("".join(spelt[some]) + ("" if END in some else "\n"))

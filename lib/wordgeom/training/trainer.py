@@ -1,0 +1,324 @@
+"""The one trainer of the language models, on any device, with checkpoints that outlive a kill.
+
+The text is cut into streams that are read side by side, a few steps at a time. The softmax is
+estimated from a few sampled words, so a step touches only some rows of the two large tables.
+"""
+
+import json
+import math
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn import functional
+from tqdm import tqdm
+
+from wordgeom.errors import WordgeomError, notify
+from wordgeom.models.devices import resources, tuned_cpu
+from wordgeom.text.words import seeded_rank
+from wordgeom.training.language_models import LanguageModel
+from wordgeom.training.text import END, TrainingText
+
+STREAMS, STEPS = 256, 8
+# Each group of targets has its own sampled words, which steadies their rows.
+GROUPS, SAMPLES = 4, 128
+DENSE_RATE = 0.003
+_FEWEST_UPDATES = 200  # a short text gets fewer streams, so that an epoch has this many
+_PERPLEXITY_STREAMS, _PERPLEXITY_TOKENS = 32, 20_000
+
+
+class Rates(NamedTuple):
+    inputs: float
+    outputs: float
+    decay: float
+
+
+class Trainer:
+    """Row-wise Adagrad for the tables, and Adam for the rest."""
+
+    def __init__(
+        self, model: LanguageModel, text: TrainingText, epochs: int, rates: Rates, seed: int
+    ) -> None:
+        self.model, self.rates, self.seed = model, rates, seed
+        self.device = model.outputs.device
+        most = STREAMS // model.directions
+        streams = max(1, min(most, len(text.shuffled) // (STEPS * _FEWEST_UPDATES)))
+        self.text = side_by_side(text.shuffled, streams)
+        self.updates_per_epoch = -(-self.text.shape[1] // STEPS)
+        self.updates, self.done, self.tokens_seen = epochs * self.updates_per_epoch, 0, 0
+        self.state = model.first_state(streams * model.directions)
+
+        weights = torch.from_numpy(text.counts + 1.0) ** 0.75
+        self.cumulative = (weights / weights.sum()).cumsum(dim=0)
+        self.log_sampling_probability = (weights / weights.sum()).log().float().to(self.device)
+        self.squares = {name: table.new_zeros(len(table)) for name, table in model.named_buffers()}
+        self.visits = torch.zeros_like(self.squares["outputs"])
+        self.adam = torch.optim.Adam(
+            model.parameters(), DENSE_RATE, fused=self.device.type != "mps"
+        )
+
+    @property
+    def pace(self) -> float:
+        """Every rate falls to zero over the second half of the run."""
+        return min(1, 2 * (1 - self.done / self.updates))
+
+    def update(self) -> Tensor:
+        """One step. It returns the sampled loss for each token, and leaves it on the device."""
+        first = self.done % self.updates_per_epoch * STEPS
+        if not first:
+            self.state = self.model.first_state(len(self.text) * self.model.directions)
+        given, targets = inputs_and_targets(self.model, self.text, first)
+        given, state = self.model.with_history(given, self.state)
+
+        vectors = self.model.embed(given)
+        hidden, state = self.model(vectors, state)
+        groups = math.gcd(GROUPS, targets.numel())
+        loss, hidden_gradient = self._learn_outputs(
+            hidden.detach().view(groups, -1, hidden.shape[2]), targets.view(groups, -1)
+        )
+        hidden.backward(hidden_gradient.view_as(hidden))
+        if vectors.is_leaf and vectors.grad is not None:
+            self._learn_inputs(given.flatten(), vectors.grad.flatten(0, 1))
+        self.adam.param_groups[0]["lr"] = DENSE_RATE * self.pace
+        self.adam.step()
+        self.adam.zero_grad()
+
+        self.state = state.detach()
+        self.done += 1
+        self.tokens_seen += targets.numel()
+        return loss
+
+    def _learn_inputs(self, words: Tensor, gradient: Tensor) -> None:
+        """A vector shrinks when it is updated, by a share that falls as Adagrad's steps do."""
+        rows, summed = _by_word(words)
+        self.visits[rows] += 1
+        kept = 1 - self.rates.decay * self.pace / self.visits[rows].sqrt()
+        self._adagrad("inputs", rows, summed(gradient), self.rates.inputs, kept)
+
+    def _learn_outputs(self, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean loss, and the summed loss's gradient for `hidden`.
+
+        A target must be told from the words that were sampled for its group. The gradients are
+        written out because autograd would copy each large tensor once more.
+        """
+        sampled = self._sampled()[: len(targets)]
+        own_rows, rival_rows = (
+            functional.embedding(words, self.model.outputs) for words in (targets, sampled)
+        )
+        own, rivals = (
+            self.model.output_bias[words] - self.log_sampling_probability[words]
+            for words in (targets, sampled)
+        )
+        own += torch.linalg.vecdot(hidden, own_rows)
+        odds = (rivals[:, None] - own[..., None]).baddbmm_(hidden, rival_rows.mT).exp_()
+        total = 1 + odds.sum(dim=2, keepdim=True)
+        own_errors, rival_errors = 1 / total - 1, odds.div_(total)
+
+        hidden_gradient = own_rows.mul_(own_errors).baddbmm_(rival_errors, rival_rows)
+        words, n = torch.cat([targets.flatten(), sampled.flatten()]), targets.numel()
+        gradient = hidden.new_empty(len(words), hidden.shape[2])
+        torch.mul(hidden, own_errors, out=gradient[:n].view_as(hidden))
+        torch.bmm(rival_errors.mT, hidden, out=gradient[n:].view_as(rival_rows))
+        of_bias = torch.cat([own_errors.flatten(), rival_errors.sum(dim=1).flatten()])
+        rows, summed = _by_word(words)
+        self._adagrad("outputs", rows, summed(gradient), self.rates.outputs)
+        self._adagrad("output_bias", rows, summed(of_bias[:, None]), self.rates.outputs)
+        return total.log().mean(), hidden_gradient
+
+    def _sampled(self) -> Tensor:
+        """Seeded by the step, so that a resumed run and every device draw the same words."""
+        generator = torch.Generator().manual_seed(seeded_rank(self.seed, self.done))
+        uniform = torch.rand(GROUPS, SAMPLES, generator=generator, dtype=torch.float64)
+        return torch.searchsorted(self.cumulative[:-1], uniform).to(self.device)
+
+    def _adagrad(
+        self, name: str, rows: Tensor, gradient: Tensor, rate: float, kept: Tensor | None = None
+    ) -> None:
+        table, squares = self.model.get_buffer(name), self.squares[name]
+        table = table.view(len(table), -1)
+        squares.index_add_(0, rows, gradient.norm(dim=1).square() / gradient.shape[1])
+        steps = -rate * self.pace / (squares[rows].sqrt() + 1e-8)
+        values = table.index_select(0, rows)
+        if kept is not None:
+            values *= kept[:, None]
+        table.index_copy_(0, rows, values.addcmul_(gradient, steps[:, None]))
+
+    def tensors(self) -> dict[str, Tensor]:
+        """All that a run needs to go on from here."""
+        moments = {
+            f"adam.{index}.{name}": value
+            for index, state in self.adam.state_dict()["state"].items()
+            for name, value in state.items()
+        }
+        return {
+            **{f"model.{name}": value for name, value in self.model.state_dict().items()},
+            **{f"squares.{name}": value for name, value in self.squares.items()},
+            **moments,
+            "visits": self.visits,
+            "state": self.state.contiguous(),
+            "progress": torch.tensor([self.done, self.tokens_seen]),
+        }
+
+    def restore(self, tensors: dict[str, Tensor]) -> None:
+        def under(prefix: str) -> dict[str, Tensor]:
+            return {k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)}
+
+        self.model.load_state_dict(under("model."))
+        self.squares = {name: value.to(self.device) for name, value in under("squares.").items()}
+        moments = {i: under(f"adam.{i}.") for i, _ in enumerate(self.model.parameters())}
+        self.adam.load_state_dict({**self.adam.state_dict(), "state": moments})
+        self.state, self.visits = (tensors[name].to(self.device) for name in ("state", "visits"))
+        self.done, self.tokens_seen = tensors["progress"].tolist()
+
+
+def _by_word(words: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """The distinct words, and what sums each one's rows. `index_add_` is far slower on a CPU."""
+    ordered, order = words.sort(stable=True)
+    distinct, counts = ordered.unique_consecutive(return_counts=True)
+    starts = counts.cumsum(0) - counts
+    return distinct, lambda rows: functional.embedding_bag(order, rows, starts, mode="sum")
+
+
+def side_by_side(tokens: np.ndarray, streams: int) -> np.ndarray:
+    """(streams, length), without a copy. Fewer than `streams` tokens are left over."""
+    return tokens[: len(tokens) // streams * streams].reshape(streams, -1)
+
+
+def inputs_and_targets(model: LanguageModel, text: np.ndarray, first: int) -> tuple[Tensor, Tensor]:
+    """Both (steps, streams). A stream's first word is predicted as if a paragraph had ended."""
+    steps = slice(max(0, first - 1), first + STEPS)
+    read = np.concatenate([way[:, steps] for way in (text, text[:, ::-1])[: model.directions]])
+    ids = torch.from_numpy(read.T.astype(np.int64, order="C"))
+    ids = (ids if first else functional.pad(ids, (0, 0, 1, 0), value=END)).to(model.outputs.device)
+    return ids[:-1], ids[1:]
+
+
+@torch.no_grad()
+def perplexity(model: LanguageModel, tokens: np.ndarray) -> float:
+    """Under the full softmax, on the first tokens, in each direction. NaN if there are none."""
+    tokens = tokens[:_PERPLEXITY_TOKENS]
+    if not len(tokens):
+        return torch.nan
+    text = side_by_side(tokens, max(1, min(_PERPLEXITY_STREAMS, len(tokens) // 500)))
+    state, total = model.first_state(len(text) * model.directions), 0.0
+    for first in range(0, text.shape[1], STEPS):
+        given, targets = inputs_and_targets(model, text, first)
+        given, state = model.with_history(given, state)
+        hidden, state = model(model.embed(given), state)
+        total -= float(model.log_probabilities(hidden).gather(2, targets[..., None]).sum())
+    return float(torch.tensor(total / (text.size * model.directions), dtype=torch.float64).exp())
+
+
+CHECKPOINT_VERSION = 1
+SECONDS_BETWEEN_CHECKPOINTS = 120.0
+# Shares of the run. The full softmax is slow, so a run that nobody watches is measured less.
+_MEASURED_AT = (1 / 4, 1 / 2, 1)
+_WATCHED_AT = (1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1)
+
+Point = dict[str, float]
+Watch = Callable[[LanguageModel], Point]
+
+
+@tuned_cpu()
+@torch.enable_grad()
+def run_to_end(
+    trainer: Trainer, held_out: np.ndarray, checkpoint: Path, label: str, watch: Watch | None = None
+) -> list[Point]:
+    """The learning curve, to which `watch` adds. Its times leave out the measuring."""
+    curve, totals = _resume(trainer, checkpoint)
+    stops = {
+        math.ceil(share * trainer.updates) for share in (_WATCHED_AT if watch else _MEASURED_AT)
+    }
+    saved = time.monotonic()
+    with tqdm(
+        desc=label,
+        total=trainer.updates,
+        initial=trainer.done,
+        unit=" steps",
+        disable=trainer.done == trainer.updates,
+        mininterval=0.5 if sys.stderr.isatty() else 30,
+    ) as progress:
+        while trainer.done < trainer.updates:
+            until = min(stop for stop in (*stops, trainer.done + 100) if stop > trainer.done)
+            progress.update(_advance(trainer, until, totals))
+            if trainer.done in stops:
+                curve.append(
+                    _point(trainer, held_out, totals) | (watch(trainer.model) if watch else {})
+                )
+                progress.set_postfix(perplexity=f"{curve[-1]['perplexity']:.1f}", refresh=False)
+            due = time.monotonic() - saved >= SECONDS_BETWEEN_CHECKPOINTS
+            if due or trainer.done == trainer.updates:
+                _save(trainer, checkpoint, curve, totals)
+                saved = time.monotonic()
+    return curve
+
+
+@torch.enable_grad()
+def first_losses(trainer: Trainer, steps: int = 50) -> pd.DataFrame:
+    """A test repeats these, to show that a stored run is what today's code would make."""
+    losses = [float(trainer.update()) for _ in range(steps)]
+    return pd.DataFrame({"step": range(1, steps + 1), "loss": losses})
+
+
+def _advance(trainer: Trainer, until: int, totals: Point) -> int:
+    wall, cpu, steps = time.perf_counter(), time.process_time(), until - trainer.done
+    losses = torch.stack([trainer.update() for _ in range(steps)]).tolist()
+    if not all(map(math.isfinite, losses)):
+        raise WordgeomError(f"training diverged by step {until:,}; lower --learning-rate")
+    for loss in losses:  # one by one, so that the sum does not depend on where a run resumed
+        totals["loss"] += loss
+    totals["steps"] += steps
+    totals["seconds"] += time.perf_counter() - wall
+    totals["cpu_seconds"] += time.process_time() - cpu
+    return steps
+
+
+def _point(trainer: Trainer, held_out: np.ndarray, totals: Point) -> Point:
+    point = {
+        "tokens": trainer.tokens_seen,
+        "sampled_loss": totals["loss"] / totals["steps"],  # since the last point
+        "perplexity": perplexity(trainer.model, held_out),
+        "seconds": round(totals["seconds"], 1),
+        "cpu_seconds": round(totals["cpu_seconds"], 1),
+        **resources(),
+    }
+    totals.update(loss=0, steps=0)
+    return point
+
+
+def _save(trainer: Trainer, path: Path, curve: list[Point], totals: Point) -> None:
+    record = {"format_version": CHECKPOINT_VERSION, "curve": curve, "totals": totals}
+    draft = path.with_suffix(".draft")
+    try:
+        save_file(trainer.tensors(), draft, {"wordgeom": json.dumps(record)})
+        draft.replace(path)
+    except SafetensorError as error:
+        raise WordgeomError(f"cannot write the checkpoint {path}: {error}") from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _resume(trainer: Trainer, path: Path) -> tuple[list[Point], Point]:
+    if not path.exists():
+        return [], dict.fromkeys(("loss", "steps", "seconds", "cpu_seconds"), 0.0)
+    try:
+        with safe_open(path, "pt") as file:
+            record = json.loads(file.metadata()["wordgeom"])
+            if record["format_version"] > CHECKPOINT_VERSION:
+                raise WordgeomError(f"{path} was written by a newer wordgeom; upgrade to resume")
+            trainer.restore({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise WordgeomError(
+            f"the checkpoint {path} is damaged; delete it to start again"
+        ) from error
+    if trainer.done < trainer.updates:
+        notify(f"resuming at step {trainer.done:,} of {trainer.updates:,}")
+    return record["curve"], record["totals"]

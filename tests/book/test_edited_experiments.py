@@ -1,0 +1,136 @@
+"""A stored result is shown only under the code that made it."""
+
+import pytest
+
+from cells import code_cells, run_cell, tags
+from wordgeom import WordgeomError
+from wordgeom.book import chapter, stored_results
+from wordgeom.book.parameters import FILES, MEASURE_INTO
+from wordgeom.static.benchmarks import NAMED_BENCHMARKS, Named, google
+from wordgeom.text import downloads
+
+CELL = """
+from functools import cache, partial
+import pandas as pd
+from wordgeom.book import chapter
+
+SCALE, UNUSED, WORDS = 2, 0, {"a", "b"}
+TABLE = pd.DataFrame({"x": [1.0]})
+
+class Offset:
+    size = 1
+    def add(self, value):
+        return value + self.size
+
+@cache
+def helper(n):
+    return SCALE * n if n < 9 else helper(n - 1)
+
+def closing(over):
+    return [lambda: over, lambda: 1 / over][0]
+
+def experiment(n, inner, power=1):
+    value = Offset().add(sum(helper(n) for _ in WORDS)) ** power + inner()
+    return {"t": TABLE.assign(y=value, label=f"{n:>2}")}
+
+found = chapter.stored("toy", partial(experiment, 3), closing(0), depends_on=["men"])
+"""
+
+
+def value(source):
+    return run_cell(source, {})["found"].tables["t"]["y"][0]
+
+
+@pytest.fixture
+def book(tmp_path, monkeypatch):
+    """A book that has stored CELL's result, with a mark that no run gives."""
+    monkeypatch.setattr(stored_results, "stored_results", lambda: tmp_path / "results")
+    with monkeypatch.context() as patch:
+        patch.setenv(MEASURE_INTO, str(tmp_path / "results"))
+        assert value(CELL) == 13
+    monkeypatch.setattr(stored_results, "computed", lambda *_: pytest.fail("it ran"))
+    return monkeypatch
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("power=1):", 'power=1):\n    """Says why."""\n    # and so does this\n'),
+        ('{"t": TABLE', "{\n        't':   TABLE"),
+        ("2, 0,", "2, 7,"),
+        ('{"a", "b"}', '{"b", "a"}'),
+        ("import pandas", "\n\n\nimport pandas"),
+    ],
+)
+def test_comments_formatting_and_other_code_do_not_count(book, old, new):
+    assert old in CELL
+    assert value(CELL.replace(old, new)) == 13
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("** power", "* power"),
+        ("power=1", "power=2"),
+        ("SCALE * n", "SCALE + n"),
+        ("= 2, 0", "= 3, 0"),
+        ("size = 1", "size = 2"),
+        ("value + self", "value - self"),
+        ("[1.0]", "[2.0]"),
+        ('"b"}', '"b", "c"}'),
+        ("experiment, 3", "experiment, 4"),
+        ("closing(0)", "closing(1)"),
+        ("lambda: over", "lambda: -over"),
+        ("over][0]", "over][1]"),
+        (":>2", ":>3"),
+        ('["men"]', '["rw"]'),
+    ],
+)
+def test_an_edit_anywhere_that_it_reads_says_how_to_run_it(book, old, new):
+    assert old in CELL
+    with pytest.raises(WordgeomError, match=r"(?s)took under a minute.*rerun=True"):
+        value(CELL.replace(old, new))
+
+
+def test_an_edit_runs_into_the_cache_when_asked_and_leaves_the_book_alone(book, tmp_path):
+    book.undo()
+    book.setenv("WORDGEOM_CACHE", str(tmp_path / "cache"))
+    book.setattr(stored_results, "stored_results", lambda: tmp_path / "results")
+    edited = CELL.replace("= 2, 0", "= 5, 0")
+    assert value(edited.replace('["men"]', '["men"], rerun=True')) == 31
+    book.setattr(stored_results, "computed", lambda *_: pytest.fail("it ran"))
+    assert (value(edited), value(CELL)) == (31, 13)
+
+
+def test_a_new_experiment_runs_but_never_in_a_build(monkeypatch, tmp_path):
+    assert value(CELL) == 13
+    monkeypatch.setenv(FILES, str(tmp_path))
+    with pytest.raises(WordgeomError, match="toy is missing; run `make results"):
+        value(CELL.replace("= 2, 0", "= 5, 0"))
+
+
+def test_code_whose_source_is_gone_is_always_run(book, capsys):
+    exec(CELL.replace("= 2, 0", "= 5, 0"), names := {})
+    assert names["found"].tables["t"]["y"][0] == 31
+    assert "not stored" in capsys.readouterr().err
+
+
+def test_a_new_benchmark_makes_no_stored_result_stale(book):
+    pinned = downloads.PinnedFile("novel/pairs.txt", "", "0" * 64, 1, "")
+    book.setitem(downloads.manifest(), pinned.path, pinned)
+    book.setitem(NAMED_BENCHMARKS, "novel", Named("Novel", "novel", google))
+    assert value(CELL) == 13
+    book.setitem(downloads.manifest(), "men/more.txt", pinned)
+    with pytest.raises(WordgeomError, match="other code or inputs"):
+        value(CELL)
+
+
+def test_editing_a_real_chapter_names_the_time_that_its_training_took():
+    (cell,) = (c.source for c in code_cells("count_vectors") if "standalone" in tags(c))
+    with pytest.raises(WordgeomError, match=r"took about \d+ min"):
+        run_cell(cell.replace("k=6", "k=7"), {})
+
+
+def test_another_model_or_option_is_measured_and_not_read(models, corpus):
+    found = chapter.measure(str(models["bpe"]), corpus, layers="1")
+    assert found.layers["layer"].tolist() == [1]

@@ -1,0 +1,74 @@
+"""The stored results of the trained models are whole, and are what today's code would make."""
+
+import pytest
+from numpy.testing import assert_allclose
+
+from wordgeom import read_result
+from wordgeom.book.mikolov import JOINING, MODELS
+from wordgeom.book.stored_results import stored_results
+from wordgeom.options import DEFAULTS, LANGUAGE_MODELS, Training
+from wordgeom.text.corpora import wikipedia_paragraphs
+from wordgeom.training.bilm import Shape, bilm_trainer
+from wordgeom.training.train import new_trainer, training_text
+from wordgeom.training.trainer import first_losses
+
+
+def one_file():
+    return training_text(wikipedia_paragraphs(parts=1), Training())
+
+
+def stored(path):
+    return read_result(stored_results() / path)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_read_all_the_text_within_its_budget(name):
+    tables = stored(f"trained/{name}").tables
+    text = stored("counts/wikipedia").tables["text"].iloc[0]
+    runs = tables["parts"].groupby("part").last() if MODELS[name].parts else tables["curve"][-1:]
+    assert len(runs) == max(1, len(MODELS[name].parts))
+    assert_allclose(runs["tokens"], text["tokens"], atol=256)  # what the streams leave over
+    assert runs["seconds"].max() < 2.5 * 3600
+    assert runs["peak_gb"].max() < 4
+
+    answers, msr = tables["answers"], tables["scores"].set_index("benchmark").loc["msr"]
+    assert answers["pattern"].value_counts().tolist() == [500] * 16
+    assert answers["right"].sum() == pytest.approx(msr["score"] * msr["covered"], abs=0.01)
+
+
+def test_the_smallest_network_reaches_the_papers_score():
+    assert stored("trained/RNN-80").tables["answers"]["right"].mean() >= 0.162
+
+
+@pytest.mark.parametrize("method", ["lsa", "rnnlm"])
+def test_the_defaults_won_the_final_on_the_tuning_set(method):
+    final = stored(f"tuning/{method}-final")
+    scores = final.tables["scores"].query("benchmark == 'bats'")
+    winner = final.run["inputs"]["trials"][scores["score"].argmax()]
+    assert winner.items() <= DEFAULTS[method].items()
+
+
+def test_the_way_of_joining_won_on_the_tuning_set():
+    scores = stored("tuning/joining").tables["scores"].query("benchmark == 'bats'")
+    assert scores.set_index("joining")["score"].idxmax() == JOINING
+
+
+@pytest.mark.data
+@pytest.mark.parametrize(
+    "name", [n for n, m in MODELS.items() if m.method in LANGUAGE_MODELS and not m.parts]
+)
+def test_the_first_steps_of_training_give_the_stored_losses(name):
+    found = stored(f"trained/{name}")
+    options = Training(**found.run["inputs"]["models"][name], device="cpu")
+    losses = first_losses(new_trainer(MODELS[name].method, one_file(), options))
+    assert_allclose(losses, found.tables["first_losses"], rtol=1e-4)
+
+
+@pytest.mark.data
+def test_the_small_bilm_read_all_the_text_both_ways_and_starts_as_stored():
+    found = stored("small_bilm/training")
+    end, text = found.tables["curve"].iloc[-1], stored("counts/wikipedia").tables["text"].iloc[0]
+    assert end["tokens"] == pytest.approx(2 * text["tokens"], abs=256)
+    assert end["seconds"] < 2.5 * 3600
+    losses = first_losses(bilm_trainer(one_file(), Shape(32, 64, 16), "cpu"))
+    assert_allclose(losses, found.tables["first_losses"], rtol=1e-3)

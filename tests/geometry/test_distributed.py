@@ -1,0 +1,106 @@
+"""Several processes that share one run, over gloo on the loopback address."""
+
+import os
+import socket
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from runs import assert_same_tables, run
+from wordgeom import read_result
+from wordgeom.cli import main
+
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
+
+# Small reads, so that there are many turns, and some words go layer by layer.
+IN_SMALL_PARTS = """
+from wordgeom.models import word_rows
+word_rows._NUMBERS_AT_ONCE = word_rows._LONGEST_READ = 1000
+"""
+DIES_IN_THE_PASS = """
+import os, signal
+from wordgeom.geometry.layers import CosineSums
+CosineSums.add = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+"""
+
+
+def torchrun(*arguments):
+    launcher = ["torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0"]
+    command = [sys.executable, "-m", *launcher, *meeting, "-m", "wordgeom", *map(str, arguments)]
+    return subprocess.run(
+        command, env=os.environ | LOOPBACK, capture_output=True, text=True, timeout=300
+    )
+
+
+def by_hand(*processes):
+    """Each is some code to run first, and its arguments. No launcher stops the survivors."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        where = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(free.getsockname()[1])}
+    started = [
+        subprocess.Popen(
+            [sys.executable, "-c", f"{first}\nimport wordgeom.__main__", *map(str, arguments)],
+            env=os.environ | LOOPBACK | where | {"RANK": str(i), "WORLD_SIZE": str(len(processes))},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for i, (first, arguments) in enumerate(processes)
+    ]
+    try:
+        return [(*process.communicate(timeout=300), process.returncode) for process in started]
+    finally:
+        for process in started:
+            process.kill()
+
+
+TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+
+
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("cuda", marks=[pytest.mark.cuda, TWO_GPUS])]
+)
+def test_two_processes_give_the_tables_of_one(models, corpus, tmp_path, device):
+    out = tmp_path / "out"
+    done = torchrun("measure", models["bpe"], "--corpus", corpus, "--out", out, "--device", device)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.count("random_cosine") == 1
+    assert read_result(out).run["processes"] == 2
+    assert_same_tables(read_result(out), run(models["bpe"], corpus, device=device), atol=1e-5)
+
+
+def test_three_processes_with_sampled_words_and_small_reads(models, corpus, tmp_path):
+    out = tmp_path / "out"
+    given = ["measure", models["wordpiece"], "--corpus", corpus, "--out", out, "--device=cpu"]
+    done = by_hand(*[(IN_SMALL_PARTS, [*given, "--scratch-gb=5e-5"])] * 3)
+    assert [status for *_, status in done] == [0, 0, 0], done
+    expected = run(models["wordpiece"], corpus, scratch_gb=5e-5, device="cpu")
+    assert 0 < expected.words["mev"].isna().mean() < 1
+    assert_same_tables(read_result(out), expected, atol=1e-5)
+
+
+def test_a_death_fails_clearly_and_stores_nothing(models, corpus, tmp_path, private_cache):
+    given = ["measure", models["bpe"], "--corpus", corpus, "--out", tmp_path / "o", "--device=cpu"]
+    (printed, complaint, status), _ = by_hand(("", given), (DIES_IN_THE_PASS, given))
+    assert (printed, status) == ("", 2)
+    assert "another process of this run has stopped" in complaint
+    assert "Traceback" not in complaint
+    assert not (tmp_path / "o").exists()
+    assert not [*(private_cache / "geometry").iterdir(), *(private_cache / "scratch").iterdir()]
+
+
+def test_processes_with_different_jobs_are_refused(models, corpus):
+    given = ["measure", models["bpe"], "--corpus", corpus, "--device=cpu"]
+    for _, complaint, status in by_hand(("", given), ("", [*given, "--seed=1"])):
+        assert (status, "different models, corpora or options" in complaint) == (2, True)
+
+
+def test_other_commands_refuse_to_run_in_every_process(monkeypatch, capsys):
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert main(["fetch"]) == 0
+    monkeypatch.setenv("RANK", "0")
+    monkeypatch.setenv("MASTER_ADDR", "127.0.0.1")
+    assert main(["fetch"]) == 2
+    assert "only measure can be shared" in capsys.readouterr().err

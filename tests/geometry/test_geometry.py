@@ -1,0 +1,171 @@
+"""The whole `standard` pass, on small models."""
+
+import random
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from scipy import stats
+
+import naive
+import tiny
+from runs import assert_same_tables, run
+from wordgeom import WordgeomError, measure
+from wordgeom.geometry import sampling
+from wordgeom.geometry.measure import Measurement
+from wordgeom.models import word_rows
+from wordgeom.models.transformer import Transformer
+from wordgeom.options import Options
+
+WORD_VALUES = ["contexts", "self_sim", "mev", "mev_centred", "mev_released"]
+
+
+def read_naively(folder, **how):
+    reader = naive.Reader(folder, causal=folder.name == "bpe")
+    return [reader.read(text, **how) for text in dict.fromkeys(tiny.sentences())]
+
+
+def assert_equals_naive(result, sentences):
+    for row in result.layers.to_dict("records"):
+        expected, words = naive.geometry(sentences, row["layer"])
+        assert {name: row[name] for name in expected} == pytest.approx(expected, abs=1e-5)
+        found = result.words[result.words["layer"] == row["layer"]].set_index("word")
+        assert set(found.index) == set(words)
+        assert_allclose(found.loc[list(words), WORD_VALUES], list(words.values()), atol=2e-5)
+
+
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_equals_a_sentence_by_sentence_pass(models, corpus, family):
+    assert_equals_naive(measure(models[family], corpus), read_naively(models[family]))
+
+
+@pytest.mark.parametrize("pooling", ["first", "last"])
+def test_pooling(models, corpus, pooling):
+    result = measure(models["unigram"], corpus, pooling=pooling, layers=[2])
+    assert_equals_naive(result, read_naively(models["unigram"], pooling=pooling))
+
+
+def test_without_a_start_token_on_chosen_layers(models, corpus):
+    result = measure(models["bpe"], corpus, start_token="none", layers="0,2-3")
+    assert list(result.layers["layer"]) == [0, 2, 3]
+    assert_equals_naive(result, read_naively(models["bpe"], start_token=False))
+
+
+def test_baselines_and_intervals(models, corpus):
+    _, _, plan = Measurement.of(models["bpe"], corpus, Options()).prepare()
+    result, sentences = measure(models["bpe"], corpus), read_naively(models["bpe"])
+    row, words = result.layers.iloc[2], result.words[result.words["layer"] == 2]
+    vectors = [np.array([states[2] for _, states in sentence]) for sentence in sentences]
+
+    drawn_from = np.searchsorted(plan.starts, plan.baseline, side="right")
+    assert len(set(drawn_from)) == len(sentences)
+    drawn = np.concatenate(vectors)[plan.baseline]
+    names = ["mev_baseline", "mev_centred_baseline", "mev_released_baseline"]
+    assert_allclose(row[names], naive.explainable_variance(drawn), atol=1e-5)
+    matched = [
+        np.mean([naive.explainable_variance(drawn[i * n :][:n])[0] for i in range(len(drawn) // n)])
+        for n in words["contexts"]
+    ]
+    assert_allclose(row["mev_matched_baseline"], np.mean(matched), atol=1e-5)
+    assert_allclose(row["mev_adjusted"], row["mev"] - row["mev_baseline"], atol=1e-6)
+
+    blocks = [[v for v, b in zip(vectors, plan.block, strict=True) if b == i] for i in range(20)]
+    samples = {
+        "random_cosine": [naive.random_similarity(block) for block in blocks],
+        "intra_sim": [naive.intra_similarity(v) for v in vectors if len(v) > 1],
+        "self_sim": words["self_sim"],
+        "mev": words["mev"],
+    }
+    for name, values in samples.items():
+        low, high = stats.ttest_1samp(values, 0).confidence_interval()
+        assert_allclose(row[f"{name}_high"] - row[f"{name}_low"], high - low, atol=1e-5)
+    for name in ("self_sim", "intra_sim"):
+        assert_allclose(row[f"{name}_adjusted"], row[name] - row["random_cosine"], atol=1e-6)
+    norms = np.linalg.norm(np.concatenate(vectors), axis=1)
+    assert_allclose(row["norm_ratio"], norms.max() / np.median(norms), rtol=1e-2)
+
+
+def test_order_repeats_and_batch_size_change_nothing(models, corpus, write, monkeypatch):
+    monkeypatch.setattr(sampling, "MEV_CONTEXTS", 7)  # so that the seeded choices matter
+    monkeypatch.setattr(sampling, "BASELINE_WORDS", 25)
+    lines = tiny.sentences() + [
+        f"  {line} ".replace(" ", "\u00a0 ") for line in tiny.sentences()[:9]
+    ]
+    random.Random(1).shuffle(lines)
+    expected = run(models["bpe"], corpus)
+    assert_same_tables(run(models["bpe"], write(lines, "shuffled.txt"), batch_tokens=17), expected)
+    reseeded = run(models["bpe"], corpus, seed=1)
+    assert_allclose(reseeded.words["self_sim"], expected.words["self_sim"])
+    assert not np.allclose(reseeded.words["mev"], expected.words["mev"])
+
+
+def test_a_word_too_frequent_to_read_at_once(models, corpus, monkeypatch):
+    expected = run(models["wordpiece"], corpus)
+    monkeypatch.setattr(word_rows, "_NUMBERS_AT_ONCE", 10)
+    monkeypatch.setattr(word_rows, "_LONGEST_READ", 10)
+    assert_same_tables(run(models["wordpiece"], corpus), expected)
+
+
+def test_beyond_the_scratch_budget_mev_samples_words_and_says_so(models, corpus, capsys):
+    whole, sampled = run(models["bpe"], corpus), run(models["bpe"], corpus, scratch_gb=5e-5)
+    kept = sampled.words["mev"].notna()
+    assert 0 < kept.sum() < len(kept)
+    assert sampled.run["scratch_bytes"] <= 50_000
+    assert_allclose(sampled.words["mev"][kept], whole.words["mev"][kept])
+    assert_allclose(sampled.words["self_sim"], whole.words["self_sim"])
+    assert "seeded sample" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("room", [5, 0])
+def test_running_out_of_device_memory_halves_the_batch(models, corpus, monkeypatch, capsys, room):
+    expected, forward = run(models["bpe"], corpus), Transformer.hidden_states
+
+    def cramped(self, batch, last=None):
+        if len(batch) > room and len(batch[0]) > 3:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return forward(self, batch, last)
+
+    monkeypatch.setattr(Transformer, "hidden_states", cramped)
+    if room:
+        assert_same_tables(run(models["bpe"], corpus), expected)
+    else:
+        with pytest.raises(WordgeomError, match="out of memory on one sentence"):
+            run(models["bpe"], corpus)
+    assert "halving the batch" in capsys.readouterr().err
+
+
+def test_a_non_finite_activation_names_layer_and_sentence(tmp_path, corpus):
+    network = tiny.network("wordpiece", len(tiny.wordpiece()))
+    network.encoder.layer[1].output.dense.bias.data[0] = torch.inf
+    network.save_pretrained(tmp_path / "broken")
+    tiny.wordpiece().save_pretrained(tmp_path / "broken")
+    with pytest.raises(WordgeomError, match="layer 2 gives a non-finite vector") as caught:
+        measure(tmp_path / "broken", corpus, tmp_path / "out")
+    assert any(repr(text) in str(caught.value) for text in tiny.sentences())
+    assert not (tmp_path / "out").exists()
+
+
+def test_two_sentences_are_enough(models, write):
+    result = measure(models["bpe"], write(["the cat", "the dog"]), min_contexts=2)
+    assert result.layers["random_cosine"].notna().all()
+    assert result.layers["random_cosine_low"].isna().all()
+
+
+def test_check_agrees_with_the_run_and_stores_nothing(models, corpus, private_cache):
+    report = measure(models["unigram"], corpus, check=True)
+    assert not (private_cache / "geometry").exists()
+    record = measure(models["unigram"], corpus).run
+    assert report.qualifying_words == record["counts"]["words"]
+    assert report.pieces_per_word > 1
+    assert 0.7 * record["scratch_bytes"] < report.scratch_bytes <= record["scratch_bytes"]
+    assert "the[▁the]" in str(report) or "a[▁a]" in str(report) or "on[▁on]" in str(report)
+
+
+def test_check_counts_all_words_of_a_corpus_that_it_only_samples(models, corpus, monkeypatch):
+    expected = measure(models["bpe"], corpus, check=True)
+    monkeypatch.setattr("wordgeom.geometry.preview._SENTENCES_TO_ALIGN", 20)
+    report = measure(models["bpe"], corpus, check=True)
+    assert report.qualifying_words == expected.qualifying_words
+    assert report.scratch_bytes == expected.scratch_bytes
+    assert "in a sample of 20 sentences" in str(report)

@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+from sklearn.decomposition import PCA, TruncatedSVD
+
+import naive
+import wordgeom
+from wordgeom.metrics.fast_variance import top_eigenpair, variance_of_groups, variance_of_vectors
+
+
+@st.composite
+def clouds(draw, most=12, widest=9):
+    """(n, 2 layers, d) in float32, from a ball to a narrow cone."""
+    n, d = draw(st.integers(4, most)), draw(st.integers(2, widest))
+    generator = np.random.default_rng(draw(st.integers(0, 2**32)))
+    offset, scale = draw(st.sampled_from([0, 1, 30])), draw(st.sampled_from([1e-3, 1, 4e4]))
+    return torch.tensor(scale * (generator.normal(size=(n, 2, d)) + offset), dtype=torch.float32)
+
+
+def by_layer(definition, vectors):
+    return np.array([definition(layer) for layer in vectors.double().numpy().swapaxes(0, 1)])
+
+
+@given(clouds())
+def test_self_similarity_is_the_mean_over_pairs(vectors):
+    expected = by_layer(naive.self_similarity, vectors)
+    assert_allclose(wordgeom.self_similarity(vectors), expected, atol=1e-12)
+
+
+@given(clouds())
+def test_intra_similarity_is_the_mean_cosine_to_the_raw_mean(vectors):
+    expected = by_layer(naive.intra_similarity, vectors)
+    assert_allclose(wordgeom.intra_sentence_similarity(vectors), expected, atol=1e-12)
+
+
+@given(clouds(), st.randoms())
+def test_random_word_similarity_draws_a_sentence_and_then_a_word(vectors, generator):
+    labels = np.array([7, -3, *generator.choices([7, -3, 20, 0], k=len(vectors) - 2)])
+    expected = by_layer(
+        lambda rows: naive.random_similarity([rows[labels == s] for s in set(labels)]), vectors
+    )
+    found = wordgeom.random_word_similarity(vectors, torch.tensor(labels))
+    assert_allclose(found, expected, atol=1e-12)
+
+
+@given(st.one_of(clouds(), clouds(most=200, widest=200)))
+def test_all_three_variances_equal_their_definitions(vectors):
+    found = torch.stack(wordgeom.maximum_explainable_variance(vectors), dim=-1)
+    assert_allclose(found, by_layer(naive.explainable_variance, vectors), atol=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(9, 30), (150, 100), (100, 150)])
+def test_variances_equal_scikit_learns(shape):
+    rows = np.random.default_rng(0).normal(1, size=shape)
+    found = wordgeom.maximum_explainable_variance(torch.tensor(rows))
+    released = TruncatedSVD(1, algorithm="arpack").fit(rows).explained_variance_ratio_[0]
+    assert_allclose(found.released, released)
+    assert_allclose(found.centred, PCA(svd_solver="full").fit(rows).explained_variance_ratio_[0])
+
+
+@given(clouds(most=30), st.integers(2, 4))
+def test_matched_baseline_averages_disjoint_groups(vectors, n):
+    rows = vectors[:, 0].double()
+    groups = [rows[i : i + n].numpy() for i in range(0, len(rows) - n + 1, n)]
+    expected = np.mean([naive.explainable_variance(group) for group in groups], axis=0)
+    assert_allclose(torch.stack(variance_of_groups(rows @ rows.T, n)), expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "spectrum",
+    [
+        [0.0] * 100,
+        [1.0] * 100,
+        [0.0] * 99 + [5.0],
+        np.linspace(0, 1, 100),
+        [0.1] * 98 + [1, 1 + 1e-7],
+    ],
+    ids=["zero", "identity", "rank one", "no gap", "near tie"],
+)
+def test_top_eigenpair_on_awkward_spectra(spectrum):
+    basis, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(100, 100)))
+    matrix = torch.tensor(basis @ np.diag(spectrum) @ basis.T)
+    value, vector = top_eigenpair(matrix)
+    assert_allclose(value, max(spectrum), atol=1e-9)
+    assert_allclose(matrix @ vector, value * vector, atol=1e-9)
+    assert_allclose(vector.norm(), 1)
+
+
+@pytest.mark.parametrize("n", [5, 100, 300])
+def test_equal_contexts_have_no_centred_variance(n):
+    found = wordgeom.maximum_explainable_variance(torch.linspace(-1, 3, 128).expand(n, -1))
+    assert_allclose(found.mev, 1)
+    assert found.centred.isnan()
+    assert found.released.isnan()
+
+
+@pytest.mark.parametrize("cosine", [0.99951, 0.99988])
+def test_close_cosines_stay_distinct(cosine):
+    pair = torch.tensor([[1, 0], [cosine, np.sqrt(1 - cosine**2)]], dtype=torch.float32)
+    assert_allclose(wordgeom.self_similarity(pair), cosine, atol=1e-7)
+
+
+@pytest.mark.parametrize("n", [10, 250, 400])
+def test_float32_products_keep_a_small_spread_far_from_the_origin(n):
+    generator = np.random.default_rng(n)
+    vectors = (1000 * generator.normal(size=300) + generator.normal(size=(n, 300))).astype(
+        "float32"
+    )
+    found = torch.stack(variance_of_vectors(torch.from_numpy(vectors)))
+    assert_allclose(found, naive.explainable_variance(vectors.astype("float64")), atol=1e-7)
+
+
+def test_half_precision_norms_do_not_overflow():
+    pair = torch.tensor([[300, 400], [400, 300]], dtype=torch.float16)
+    assert_allclose(wordgeom.self_similarity(pair), 240_000 / 250_000)
+    assert_allclose(wordgeom.maximum_explainable_variance(pair).mev, 0.98)
+
+
+def test_undefined_is_nan_and_never_zero():
+    assert wordgeom.self_similarity(torch.tensor([[0.0, 0], [1, 0]])).isnan()
+    assert wordgeom.self_similarity(torch.tensor([[0.1, 0.7, 0.3]])).isnan()
+    one_sentence = torch.tensor([0, 0])
+    assert wordgeom.random_word_similarity(torch.rand(2, 3), one_sentence).isnan()
+
+
+def test_kernels_stay_on_their_device():
+    vectors = torch.empty(6, 3, 8, device="meta")
+    found = [
+        wordgeom.self_similarity(vectors),
+        wordgeom.intra_sentence_similarity(vectors),
+        *wordgeom.maximum_explainable_variance(vectors),
+    ]
+    assert {(value.device.type, value.shape) for value in found} == {("meta", (3,))}

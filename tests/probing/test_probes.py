@@ -1,0 +1,233 @@
+import gzip
+import json
+import random
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+
+import tiny
+from wordgeom import WordgeomError, build, load_model, probe, read_result
+from wordgeom.book.claims import Outcome
+from wordgeom.book.jawahar import (
+    agreement,
+    by_kind,
+    peaks_in,
+    profiles,
+    published_table,
+    quoted_profiles,
+)
+from wordgeom.book.stored_results import stored_results
+from wordgeom.cli import main
+from wordgeom.metrics.probes import Split, probe_answers
+from wordgeom.models.loading import open_model
+from wordgeom.models.sources import resolve
+from wordgeom.options import Options
+from wordgeom.probing.probe import run_probes, sentence_vectors
+from wordgeom.probing.tasks import Example, read_senteval, senteval_files, split_task
+from wordgeom.results import Result
+
+CPU = Options(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def toy():
+    """Layer 0 is constant, layer 1 is noise, and layer 2 shows the label through noise."""
+    generator = torch.Generator().manual_seed(0)
+    labels = torch.arange(3000) % 3
+    features = torch.randn(3000, 3, 20, generator=generator)
+    features[:, 0] = 7.3
+    features[:, 2, :3] += 2 * torch.eye(3)[labels]
+    return 100 + features / 100, labels
+
+
+def answers(features, labels, hidden):
+    train, validation, test = (Split(rows, labels[rows]) for rows in torch.arange(3000).chunk(3))
+    return probe_answers(features, train, validation, test.rows, hidden, seed=0), test.labels
+
+
+@pytest.mark.parametrize("hidden", [0, 50])
+def test_a_probe_does_as_well_as_scikit_learn_and_as_it_would_alone(toy, hidden):
+    features, labels = toy
+    given, wanted = answers(features, labels, hidden)
+    scaled = 100 * (features[:, 2] - 100)
+    expected = LogisticRegression().fit(scaled[:1000], labels[:1000]).score(scaled[2000:], wanted)
+    assert_allclose((wanted == given.T).float().mean(dim=1), [1 / 3, 1 / 3, expected], atol=0.04)
+    assert torch.equal(answers(features[:, 1:2], labels, hidden)[0], given[:, 1:2])
+
+
+@pytest.mark.parametrize("hidden", [0, 50])
+def test_a_probe_on_shuffled_labels_scores_chance(toy, hidden):
+    features, labels = toy
+    shuffled = labels[torch.randperm(3000, generator=torch.Generator().manual_seed(1))]
+    given, wanted = answers(features, shuffled, hidden)
+    assert_allclose((wanted == given.T).float().mean(dim=1), 1 / 3, atol=0.045)  # three errors
+
+
+@pytest.mark.parametrize(("family", "place"), [("wordpiece", 0), ("bpe", -1), ("unigram", -1)])
+@torch.inference_mode()
+def test_a_sentence_is_its_opening_token_or_else_its_last(models, family, place):
+    model, texts = open_model(resolve(models[family]), CPU), ["the cat sat .", "(a) fox", "dog"]
+    found = sentence_vectors(model, texts, [0, 2], CPU)
+    for text, own in zip(texts, found, strict=True):
+        ids = [0] * (family == "bpe") + model.tokenizer(text)["input_ids"]
+        states = model.network(torch.tensor([ids]), output_hidden_states=True).hidden_states
+        assert_allclose(own, torch.stack([states[0][0, place], states[2][0, place]]), atol=1e-5)
+
+
+def test_an_untrained_model_is_seeded_and_keeps_no_weight(models):
+    source = resolve(models["wordpiece"])
+
+    def table(untrained):
+        return load_model(source, untrained=untrained, seed=7).network.get_input_embeddings().weight
+
+    torch.manual_seed(7)
+    fresh = transformers.AutoModel.from_config(
+        transformers.AutoConfig.from_pretrained(source.location)
+    )
+    assert torch.equal(table(True), fresh.get_input_embeddings().weight)
+    assert not torch.equal(table(True), table(False))
+
+
+def test_probing_a_model_finds_what_its_last_token_shows(models):
+    generator = random.Random(0)
+    words = [generator.choices(tiny.WHOLE_WORDS, k=5) for _ in range(300)]
+    examples = [
+        Example(" ".join([*some, last]), last, document=str(i // 4))
+        for i, (some, last) in enumerate(zip(words, ["cat", "dog"] * 150, strict=True))
+    ]
+    result = run_probes(resolve(models["bpe"]), [split_task("WC", examples, 300, 0)], CPU)
+    described = result.tables["tasks"].iloc[0]
+    assert (described["classes"], described["rounds"], described["majority"]) == (2, 5, 0.5)
+    assert result.tables["answers"]["items"].sum() == described["test_items"] > 280  # balanced
+    assert profiles(result)["WC"][0][0] == 1
+
+
+def profile_of(*accuracies, documents):
+    generator = np.random.default_rng(0)
+    right = {f"layer_{n}": generator.binomial(10, p, documents) for n, p in enumerate(accuracies)}
+    return profiles(Result({"answers": pd.DataFrame(right).assign(items=10, task="WC")}, {}))["WC"]
+
+
+def test_a_peak_needs_a_clear_lead():
+    sure = profile_of(0.99, 0.6, 0.7, 0.6, documents=300)
+    assert [peaks_in(sure, third, 3).outcome for third in ("lowest", "middle", "highest")] == [
+        Outcome.FAILS,
+        Outcome.HOLDS,
+        Outcome.FAILS,
+    ]
+    unsure = profile_of(0.5, 0.68, 0.7, 0.6, documents=10)
+    assert peaks_in(unsure, "middle", 3).outcome == Outcome.UNCLEAR
+    assert peaks_in(sure[[0, 1]], "lowest", 3).outcome == Outcome.UNTESTABLE
+    assert agreement(
+        profile_of(0.5, 0.9, 0.7, 0.5, documents=99), pd.Series([0, 1, 2, 3]).drop(0)
+    ) == pytest.approx((-1, -1, -1))
+
+
+def test_the_published_table_is_read_by_the_same_rule():
+    quoted = quoted_profiles(published_table())
+    assert peaks_in(quoted["BShift"], "middle", 12) == (Outcome.FAILS, "layer 9; -3.1")
+    assert by_kind(quoted)["surface"][3][0] == pytest.approx((0.962 + 0.665) / 2)
+
+
+def test_the_stored_probes_score_chance_where_the_token_has_seen_nothing():
+    for name in ("trained", "untrained"):
+        result = read_result(stored_results() / "probes" / name)
+        tasks = result.tables["tasks"].set_index("task")
+        assert len(tasks) == 10
+        for task, profile in profiles(result).items():
+            assert profile[0][0] == pytest.approx(1 / tasks["classes"][task])
+        assert ((tasks["rounds"] == 5) | (tasks["test_items"] >= 1000)).all()
+
+
+LINES = [
+    'tr\tO\t" Stop , " she said .',
+    "tr\tI\textra\tnull is NA",
+    "va\t0\tcafé 007",
+    'te\tO\t" Go "',
+]
+
+
+def read(path, **options):
+    (splits,) = read_senteval("BShift", path, Options(**options)).rounds
+    return [sorted((example.label, example.text) for example in split) for split in splits]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        str.encode,
+        lambda text: (text.replace("\n", "\r\n") + "\r\n\r\n").encode("utf-16"),
+        lambda text: gzip.compress(text.encode("utf-8-sig")),
+        lambda text: text.replace('" Go "', '""" Go """').replace("007", "007\t").encode(),
+        lambda text: re.sub(
+            r"[^\t\n]+", lambda field: '"' + field[0].replace('"', '""') + '"', text
+        ).encode(),
+    ],
+)
+def test_sentevals_files_are_read_however_they_were_saved(write, saved):
+    assert read(write(saved("\n".join(LINES)))) == [
+        [("I", "null is NA"), ("O", '" Stop , " she said .')],
+        [("0", "café 007")],
+        [("O", '" Go "')],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("lines", "cause"),
+    [
+        (["split\tlabel\tsentence", *LINES], "line 1 of .* is not tr, va or te"),
+        ([*LINES, "te,O,commas"], "line 5 of"),
+        (LINES[:3], "no line that starts with te"),
+        (LINES[1:], "the same label"),
+    ],
+)
+def test_a_bad_senteval_file_names_its_fault(write, lines, cause):
+    with pytest.raises(WordgeomError, match=cause):
+        read(write(lines))
+
+
+def test_a_sample_of_senteval_stays_balanced(write):
+    sizes = {"tr": 200, "va": 20, "te": 20}
+    path = write([f"{split}\t{i % 2}\t{split} {i}" for split, n in sizes.items() for i in range(n)])
+    assert [[label for label, _ in split].count("1") for split in read(path, max_sentences=48)] == [
+        20,
+        2,
+        2,
+    ]
+
+
+def test_sentevals_folder_is_checked_before_a_build_starts(tmp_path):
+    with pytest.raises(WordgeomError, match="holds none of SentEval's files"):
+        build(tmp_path / "site", senteval=tmp_path)
+    (inner := tmp_path / "data" / "probing").mkdir(parents=True)
+    (inner / "past_present.txt.gz").touch()
+    assert senteval_files(tmp_path) == {"Tense": inner / "past_present.txt.gz"}
+
+
+def test_the_command_and_the_function_give_one_table(models, write, capsys):
+    splits, last = ["tr"] * 4 + ["va", "te"], ["cat", "dog"]
+    texts = enumerate(tiny.sentences(420))
+    task = write(
+        [f"{splits[i % 6]}\t{i // 6 % 2}\t{t} {last[i // 6 % 2]}" for i, t in texts], "own"
+    )
+    table = probe(models["bpe"], [task], layers="0-1")
+    assert list(table) == ["task", "layer", "accuracy", "low", "high", "majority", "test_items"]
+    assert table.iloc[0].tolist()[:2] + table.iloc[0].tolist()[5:] == ["own", 0, 0.5, 70]
+    assert table["accuracy"][0] > 0.9
+    command = ["probe", str(models["bpe"]), "--task", str(task), "--layers", "0-1"]
+    assert main([*command, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == table.to_dict("records")
+    assert main(command) == 0
+    assert capsys.readouterr().out.split()[-2:] == ["majority", "0.500"]
+
+
+@pytest.mark.data
+def test_one_reconstruction_is_probed_as_it_is_among_others(models):
+    alone, both = (probe(models["bpe"], t, size="tiny") for t in ("bshift", ["SentLen", "BShift"]))
+    assert alone.equals(both[both["task"] == "BShift"].reset_index(drop=True))

@@ -1,0 +1,196 @@
+"""The real chapters, built with a reader's model and corpus."""
+
+import html
+import json
+import re
+import shutil
+import subprocess
+import sys
+
+import matplotlib
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from IPython.display import HTML, Markdown
+
+import tiny
+import wordgeom
+from cells import code_cells, run_cell, tags
+from wordgeom.site.render import chapters, notebook_of
+from wordgeom.static.benchmarks import NAMED_BENCHMARKS
+from wordgeom.static.vectors import Vectors
+
+MODEL = "<i>$x^{$ {{y}} 모델"
+AWKWARD = ["<b>x</b>", "$5", "{{x}}", "=A1+1"]
+PRIVATE = "quokkas whisper"
+VECTORS = "_<u>$y$ 벡터.txt"
+ONE_QUESTION = {"good", "better", "rough", "rougher"}
+MEASURING = [
+    "random_word_similarity",
+    "self_similarity",
+    "intra_sentence_similarity",
+    "maximum_explainable_variance",
+    "newer_models",
+]
+
+
+@pytest.fixture(scope="module")
+def site(models, tmp_path_factory):
+    root = tmp_path_factory.mktemp("reader")
+    lines = [f"{word} {' '.join(AWKWARD)}" for word in tiny.WHOLE_WORDS] + [PRIVATE]
+    (root / "말뭉치 *a*.csv").write_text("id;Zeile\n" + "".join(f"1;{line}\n" for line in lines))
+    splits = ["tr"] * 4 + ["va", "va", "te", "te"]
+    probed = [f"{split}\t{i % 2}\t{PRIVATE} {'cat ' * i}" for i, split in enumerate(splits)]
+    (root / "bigram_shift.txt").write_text("\n".join(probed))
+    words = sorted(
+        NAMED_BENCHMARKS["ws353"].read().words() | {"take", "give", "get", "make"} | ONE_QUESTION
+    )
+    rows = np.random.default_rng(0).normal(size=(len(words), 12))
+    Vectors(words, rows.astype("float32")).save(root / "vectors.txt")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WORDGEOM_CACHE", str(root / "cache"))
+        patch.setenv("HF_HUB_OFFLINE", "1")
+        return wordgeom.build(
+            root / "site",
+            models=[shutil.copytree(models["bpe"], root / MODEL), models["wordpiece"]],
+            vectors=(root / "vectors.txt").rename(root / VECTORS),
+            corpus=root / "말뭉치 *a*.csv",
+            senteval=root,
+            column="zeile",
+            words="whitespace",
+        )
+
+
+def read(path):
+    return nbformat.read(path, as_version=4)
+
+
+def is_yours(cell):
+    return "your-run" in cell.metadata.get("tags", [])
+
+
+@pytest.mark.parametrize("chapter", MEASURING)
+def test_a_chapter_that_measures_offers_the_readers_figure_and_tables(site, chapter):
+    page = (site / "notebooks" / f"{chapter}.html").read_text()
+    assert 'id="your-run"' in page
+    offered = set(re.findall(r'href="\.\./(files/[^"]+)"', page))
+    assert {f"files/your_{chapter}.{kind}" for kind in ("svg", "pdf", "png", "csv")} <= offered
+    assert {"files/run-1/run.json", "files/run-2/words.csv"} <= offered
+    assert [file for file in offered if not (site / file).stat().st_size] == []
+    assert "relative depth" in (site / "files" / f"your_{chapter}.svg").read_text()
+
+
+def test_the_readers_vectors_and_models_are_scored(site):
+    scores = pd.read_csv(site / "files" / "your_static_benchmarks.csv")
+    (row,) = scores.query("part == 'all its words' and benchmark == 'ws353'").itertuples()
+    expected = wordgeom.evaluate(site.parent / VECTORS, "ws353")["score"][0]
+    assert (row.vectors, row.score) == (VECTORS, pytest.approx(expected, abs=1e-6))
+    layers = scores[(scores["vectors"] == MODEL) & (scores["benchmark"] == "ws353")]
+    assert layers[["layer", "covered"]].to_numpy().tolist() == [[layer, 0] for layer in range(4)]
+    assert layers["score"].isna().all()
+    for file in ("notebooks/static_benchmarks.html", "files/your_static_benchmarks.svg"):
+        assert html.escape(VECTORS) in (site / file).read_text()
+
+
+@pytest.mark.data
+def test_the_readers_vectors_answer_the_analogies(site):
+    expected = wordgeom.evaluate(site.parent / VECTORS, "msr").iloc[0]
+    row = pd.read_csv(site / "files" / "your_rnnlm_analogies.csv").iloc[-1]
+    assert (row["model"], row["category"], row["questions"]) == (VECTORS, "all", 8000)
+    assert row["covered"] == expected["covered"] > 0
+    assert row["value"] == pytest.approx(expected["score_all"], abs=1e-6)
+    for file in ("notebooks/rnnlm_analogies.html", "files/your_rnnlm_analogies.svg"):
+        assert html.escape(VECTORS) in (site / file).read_text()
+
+
+def test_the_readers_models_are_probed_on_their_senteval_files(site):
+    scores = pd.read_csv(site / "files" / "your_layer_probes.csv")
+    assert set(scores["task"]) == {"BShift"}
+    assert scores.groupby("model")["layer"].max().to_dict() == {
+        f"{MODEL}, last token": 3,
+        "wordpiece, first token": 2,
+    }
+    assert html.escape(MODEL) in (site / "notebooks" / "layer_probes.html").read_text()
+
+
+@pytest.mark.parametrize("chapter", chapters())
+def test_a_chapter_uses_the_readers_models_or_says_that_it_does_not(site, chapter):
+    page = (site / "notebooks" / f"{chapter}.html").read_text()
+    declines = bool(re.search("This page does not use your models", page))
+    assert declines != ("모델" in page or "\\ubaa8\\ub378" in page)
+
+
+def test_the_readers_text_stays_text(site):
+    page = (site / "notebooks" / "self_similarity.html").read_text()
+    assert "&lt;b&gt;x&lt;/b&gt;" in page
+    assert "&lt;i&gt;$x^{$ {{y}} 모델" in page
+    assert "<b>x</b>" not in page
+    assert "&lt;i&gt;$x^{$ {{y}}" in (site / "files" / "your_self_similarity.svg").read_text()
+    assert set(wordgeom.read_result(site / "files" / "run-1").words["word"]) == set(AWKWARD)
+
+
+def test_the_site_holds_no_sentence_and_no_local_path(site):
+    secrets = [PRIVATE, str(site.parents[1]), sys.prefix, str(notebook_of("any").parent)]
+    for path in filter(lambda path: path.is_file(), site.rglob("*")):
+        content = path.read_bytes()
+        assert [secret for secret in secrets if secret.encode() in content] == [], path
+
+
+def test_the_site_loads_nothing_from_another_host(site):
+    for page in site.glob("*/*.html"):
+        assert not re.findall(
+            r'<(?:script|link|img)[^>]+"(?:https?:)?//|thebe\.js', page.read_text()
+        )
+
+
+def shown_by_default(chapter):
+    """Runs the cells in this process, which spares a kernel's start for each chapter."""
+    shown, names = [], {}
+
+    def display(item):
+        kinds = {Markdown: "text/markdown", HTML: "text/html"}
+        shown.append({kinds.get(type(item)): item.data})
+
+    with pytest.MonkeyPatch.context() as patch, matplotlib.rc_context():
+        patch.setattr("wordgeom.book.page.display", display)
+        for cell in code_cells(chapter):
+            if "your-run" not in tags(cell):
+                run_cell(cell.source, names)
+    return shown
+
+
+@pytest.mark.parametrize("chapter", chapters())
+def test_a_readers_model_changes_no_sentence_outside_their_section(site, chapter):
+    def sentences(shown):
+        texts = [data.get("text/markdown") or data.get("text/html") for data in shown]
+        return [
+            text for text in texts if text and not re.search('class="(downloads|.*not-used)', text)
+        ]
+
+    plain = sentences(shown_by_default(chapter))
+    cells = read(site / "_sources" / "notebooks" / f"{chapter}.ipynb").cells
+    outputs = [out for cell in cells if not is_yours(cell) for out in cell.get("outputs", [])]
+    assert len(plain) > 2
+    assert sentences(out.get("data", {}) for out in outputs) == plain
+
+
+def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        notebook_of("self_similarity"),
+        tmp_path / "o.ipynb",
+    ]
+    done = subprocess.run([*command, "-p", "model", "gpt2"], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert "did you mean 'models'" in done.stderr
+
+
+def test_notebooks_are_chapters_and_hold_no_outputs():
+    folder = notebook_of("any").parent
+    assert {path.stem for path in folder.glob("*.ipynb")} == set(chapters())
+    for chapter in chapters():
+        cells = json.loads(notebook_of(chapter).read_text())["cells"]
+        assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)

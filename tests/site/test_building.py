@@ -1,0 +1,114 @@
+"""Replacing a site and measuring again, on a book of one small chapter."""
+
+import shutil
+
+import nbformat
+import pandas as pd
+import pytest
+from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
+
+from wordgeom import WordgeomError, build, read_result
+from wordgeom.book import chapter, stored_results
+from wordgeom.book.parameters import FILES, MEASURE_INTO
+from wordgeom.paths import book_sources
+from wordgeom.results import Result
+from wordgeom.site import render
+from wordgeom.site.build import differences
+from wordgeom.store import stored
+
+MEASURING = """
+import pandas as pd
+from wordgeom.book import chapter
+
+chapter.begin("toy", models=models, vectors=vectors, corpus=corpus, quick=quick, options=options)
+table = pd.DataFrame({"layer": [0], "mev": [0.75]})
+print("drawn from", chapter.stored("toy", lambda: {"layers": table}).layers.mev[0])
+"""
+
+
+def store(folder, **columns):
+    stored(folder, "key", lambda: Result({"layers": pd.DataFrame(columns)}, {}))
+
+
+@pytest.fixture
+def book(tmp_path, monkeypatch):
+    """Call it with the source of the chapter's one cell."""
+    root = tmp_path / "sources"
+    bert = "book/results/geometry/bert-base-cased/sts/standard"
+    for folder in (bert, "book/_static"):
+        shutil.copytree(book_sources() / folder, root / folder)
+    for file in ("_config.yml", "book/references.bib"):
+        shutil.copy(book_sources() / file, root / file)
+    store(root / "book/results/toy", layer=[0], mev=[0.5])
+    (root / "notebooks").mkdir()
+    (root / "book/index.md").write_text("# Front\n")
+    contents = "format: jb-book\nroot: book/index\nparts:\n- chapters:\n  - file: notebooks/toy\n"
+    (root / "_toc.yml").write_text(contents)
+    for module in (render, stored_results):
+        monkeypatch.setattr(module, "book_sources", lambda: root)
+
+    def write(source, prose="# Toy"):
+        parameters = "models = []\nvectors = []\ncorpus = 'sts'\nquick = False\noptions = {}"
+        cells = [
+            new_code_cell(parameters, metadata={"tags": ["parameters"]}),
+            new_code_cell(source),
+        ]
+        kernel = {"name": "python3", "language": "python", "display_name": "Python 3"}
+        made = new_notebook(
+            cells=[new_markdown_cell(prose), *cells], metadata={"kernelspec": kernel}
+        )
+        nbformat.write(made, root / "notebooks/toy.ipynb")
+
+    return write
+
+
+def test_recompute_renders_new_results_and_reports_the_difference(book, tmp_path, capsys):
+    book(MEASURING)
+    out = build(tmp_path / "site", recompute="toy")
+    assert "drawn from 0.75" in (out / "notebooks/toy.html").read_text()
+    assert "0.25 in" in (out / "book/recomputed.html").read_text()
+    assert "0.25 in `mev`" in capsys.readouterr().out
+    assert read_result(out / "recomputed/toy").layers["mev"][0] == 0.75
+    assert read_result(stored_results.stored_results() / "toy").layers["mev"][0] == 0.5
+
+
+def test_quick_says_so_on_every_page_and_a_failure_keeps_the_site(book, tmp_path):
+    book(MEASURING)
+    out = build(tmp_path / "sites" / "site", quick=True)
+    for page in ("book/index.html", "notebooks/toy.html"):
+        assert "Quick build" in (out / page).read_text()
+
+    before = {path: path.stat().st_mtime_ns for path in out.parent.rglob("*")}
+    book("raise OSError(28, 'No space left on device')")
+    with pytest.raises(WordgeomError, match="No space left"):
+        build(out)
+    book("pass", prose="# Toy\n\n[A broken link](nowhere.md)")
+    with pytest.raises(WordgeomError, match=r"could not render.*nowhere"):
+        build(out)
+    assert {path: path.stat().st_mtime_ns for path in out.parent.rglob("*")} == before
+
+
+def test_in_a_build_a_missing_result_names_the_command_that_makes_it(monkeypatch, tmp_path):
+    monkeypatch.setenv(FILES, str(tmp_path))
+    chapter.begin("toy")
+    with pytest.raises(WordgeomError, match="make results CHAPTER=toy"):
+        chapter.measure("some/model")
+
+
+@pytest.mark.parametrize(("quick", "expected"), [(False, 0.25), (True, 0.5)])
+def test_a_borrowed_result_is_never_a_quick_one(tmp_path, monkeypatch, quick, expected):
+    store(tmp_path / "new/a", layer=[0], mev=[0.25])
+    store(tmp_path / "old/a", layer=[0], mev=[0.5])
+    monkeypatch.setenv(MEASURE_INTO, str(tmp_path / "new"))
+    monkeypatch.setattr(stored_results, "stored_results", lambda: tmp_path / "old")
+    assert stored_results.StoredResults("toy", quick).borrowed("a").layers["mev"][0] == expected
+
+
+def test_differences_in_rows_and_undefined_values_are_reported(tmp_path):
+    store(tmp_path / "new/a", layer=[0, 1], mev=[0.5, None])
+    store(tmp_path / "old/a", layer=[0, 1, 2], mev=[0.5, 0.5, 0.5])
+    store(tmp_path / "new/b", layer=[0], mev=[0.5])
+    assert list(differences(tmp_path / "new", tmp_path / "old")["largest difference"]) == [
+        "1 rows are in only one of the two; 1 values are defined in only one",
+        "not among the stored results",
+    ]

@@ -1,0 +1,55 @@
+"""The tables that the scoreboard and the performance page are given."""
+
+import pandas as pd
+
+import wordgeom
+from wordgeom.book import chapter
+from wordgeom.book.claims import Entry
+from wordgeom.book.parameters import FILES
+from wordgeom.results import Result, write_result
+from wordgeom.site import tables as timings
+from wordgeom.site.api_reference import api_reference
+from wordgeom.site.tables import scoreboard_tables
+
+
+def record(name, entries):
+    chapter.begin(name)
+    chapter.show_verdicts(pd.DataFrame(), entries)
+
+
+def test_each_chapters_verdicts_reach_their_papers_table(tmp_path, monkeypatch):
+    monkeypatch.setenv(FILES, str(tmp_path))
+    record("self_similarity", [Entry("3b. It falls", "BERT", "✓ -0.9", "✓ -0.8", "holds", "✗ 0.1")])
+    record("layer_probes", [Entry(f"{n} < 2", "", "a", "b", "inconclusive") for n in range(2)])
+    tables = scoreboard_tables(tmp_path, ["self_similarity", "rnnlm", "layer_probes"])
+
+    assert "[3b. It falls](../notebooks/self_similarity.ipynb#verdict)" in tables["Ethayarajh"]
+    assert "| ✓ −0.9 | ✓ −0.8<br><small>released: ✗ 0.1" in tables["Ethayarajh"]
+    assert tables["Jawahar"].count("&lt; 2") == 2
+    assert "inconclusive</span> | 0 | 0 | 2 |" in tables["summary"]
+    assert [path.name for path in tmp_path.iterdir()] == ["scoreboard.csv"]
+    assert len(pd.read_csv(tmp_path / "scoreboard.csv")) == 3
+
+
+def test_a_missed_target_is_shown_as_missed(tmp_path, monkeypatch):
+    rows = [["slow", 13, 1.25, "bare", 10, "s"], ["quick", 2, 0.2, "naive", 20, "s"]]
+    columns = ["work", "measured", "limit", "baseline", "baseline_seconds", "unit"]
+    run = {"place": 0, "threads": 2, "processor": "a CPU", "versions": {"torch": "2"}}
+    (tmp_path / "timings/one").mkdir(parents=True)
+    write_result(
+        Result({"timings": pd.DataFrame(rows, columns=columns)}, run), tmp_path / "timings/one"
+    )
+    monkeypatch.setattr(timings, "stored_results", lambda: tmp_path / "results")
+    *_, slow, quick = timings.timings_table().splitlines()
+    assert "| 1.3× the time | 1.25× the time: " in slow
+    assert "| 10× as fast | 5× as fast: " in quick
+    assert (">missed<" in slow, ">met<" in quick) == (True, True)
+
+
+def test_the_api_reference_gives_every_public_name_its_docstring():
+    for module in (wordgeom, wordgeom.metrics):
+        page = api_reference(module.__name__)
+        for name in module.__all__:
+            assert f"### `{name}`" in page
+            assert getattr(module, name).__doc__.splitlines()[0] in page
+    assert "vectors.nearest(word, k=10)" in api_reference("wordgeom")

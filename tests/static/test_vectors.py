@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+import tiny
+import wordgeom as wg
+
+
+@pytest.fixture
+def vectors():
+    words = ["king", "man", "woman", "queen", "café", "null", *(f"w{i}" for i in range(40))]
+    return wg.Vectors(words, np.random.default_rng(0).normal(size=(len(words), 6)))
+
+
+def test_neighbours_and_analogies_are_gensims(vectors):
+    theirs = vectors.to_gensim()
+    for ours, expected in [
+        (vectors.nearest("king", k=5), theirs.most_similar("king", topn=5)),
+        (vectors.nearest(vectors["man"] * 3), theirs.similar_by_vector(theirs["man"])),
+        (vectors.analogy("man", "king", "woman"), theirs.most_similar(["king", "woman"], ["man"])),
+    ]:
+        assert ours["word"].tolist() == [word for word, _ in expected]
+        assert_allclose(ours["cosine"], [cosine for _, cosine in expected], atol=1e-6)
+    allowed = vectors.analogy("man", "man", "king", k=99, question_words="allowed")
+    assert (allowed["word"][0], len(allowed)) == ("king", len(vectors))
+
+
+@pytest.mark.parametrize("name", ["v.txt", "v.bin", "v.txt.gz"])
+def test_saved_vectors_open_unchanged(vectors, tmp_path, name):
+    again = wg.read_vectors(vectors.save(tmp_path / name))
+    assert list(again) == vectors.words
+    assert_array_equal(again.matrix, vectors.matrix)
+
+
+def test_words_are_found_however_their_accents_were_typed(vectors):
+    assert_array_equal(vectors["cafe\u0301"], vectors[["king", "café"]][1])
+
+
+def test_an_unknown_word_offers_the_nearest_spellings(vectors):
+    for ask in (vectors.__getitem__, vectors.nearest, lambda w: vectors.analogy("man", w, "man")):
+        with pytest.raises(wg.WordgeomError, match=r"^there is no 'Kingg'.*are 'king'") as caught:
+            ask("Kingg")
+        assert isinstance(caught.value, KeyError)
+
+
+def test_a_trainable_table_is_copied_and_its_zero_row_has_no_neighbours(write, capsys):
+    table = torch.nn.Embedding(4, 3, padding_idx=0)
+    vectors = wg.Vectors(["pad", "a", "b", "c"], table.weight)
+    table.weight.data.zero_()
+    assert sorted(vectors.nearest("a")["word"]) == ["b", "c"]
+    with pytest.raises(wg.WordgeomError, match="no direction"):
+        vectors.nearest("pad")
+    scores = wg.evaluate(vectors, write("a b 1\na c 2\npad b 3\n"))
+    assert (scores["covered"][0], abs(scores["score"][0])) == (2, pytest.approx(1))
+    assert "zero vector (first 'pad')" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("words", "matrix", "cause"),
+    [
+        ("ab", [[1], [2]], "not one string"),
+        (["a", "b"], [[1, 2]], "as many rows"),
+        (["a", "a"], [[1], [2]], "'a' is among the words twice"),
+        (["a", 7], [[1], [2]], "7 is among"),
+        (["a", "b"], [[1], [np.nan]], "'b' is not finite"),
+        (["a", "b"], [[1], [2, 3]], "no table of numbers"),
+    ],
+)
+def test_a_bad_table_names_its_fault(words, matrix, cause):
+    with pytest.raises(wg.WordgeomError, match=cause):
+        wg.Vectors(words, matrix)
+
+
+def test_saving_loses_nothing(vectors, write, tmp_path):
+    notes = write("my notes\n", "notes.txt")
+    with pytest.raises(wg.WordgeomError, match="no word2vec file"):
+        vectors.save(notes)
+    with pytest.raises(wg.WordgeomError, match="'T cell'"):
+        wg.Vectors(["T cell"], [[1]]).save(tmp_path / "v.txt")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [
+        ("notes.txt", "my notes\n")
+    ]
+
+
+@pytest.mark.parametrize("options", [{}, {"candidates": 20}, {"unknown": "mean"}])
+def test_vectors_in_memory_score_as_their_file_does(vectors, write, tmp_path, options):
+    picked = np.random.default_rng(0).choice([*vectors, "zzz"], (300, 4))
+    tests = [write([" ".join(four) for four in picked], "questions.txt"), "ws353"]
+    sets = {("mine", 1): vectors, "file": vectors.save(tmp_path / "v.txt")}
+    table = wg.evaluate(sets, tests, **options)
+    assert table.pop("vectors").tolist() == [("mine", 1), ("mine", 1), "file", "file"]
+    assert table["covered"][0] > 0
+    pd.testing.assert_frame_equal(table[:2], table[2:].reset_index(drop=True))
+
+
+def test_distil_and_train_give_objects_that_equal_their_files(models, corpus, tmp_path):
+    for make, first in (wg.distil, models["bpe"]), (wg.train, "ppmi-svd"):
+        options = {"dim": 3} if make is wg.train else {}
+        saved = wg.read_vectors(make(first, corpus, out=tmp_path / "v.txt", **options))
+        found = make(first, tiny.sentences(), **options)
+        assert found.words == saved.words
+        assert_allclose(found.matrix, saved.matrix, atol=1e-6)
