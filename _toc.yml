@@ -27,11 +27,13 @@ parts:
       - file: notebooks/what_moves_the_figures
       - file: notebooks/small_bilm
       - file: notebooks/newer_models
+      - file: notebooks/training_geometry
       - file: notebooks/better_static_vectors
       - file: notebooks/word_explorer
   - caption: Manual
     chapters:
       - file: book/manual/your_model
+      - file: book/manual/comparing
       - file: book/manual/static_vectors
       - file: book/manual/training
       - file: book/manual/probes

@@ -98,3 +98,22 @@ def geometry(sentences, layer, min_contexts=5):
         "mev": np.mean([values[2] for values in words.values()]),
     }
     return row, words
+
+
+def cka(x, y):
+    """By Gram matrices and HSIC, which is not how the library computes it."""
+    centring = np.eye(len(x)) - 1 / len(x)
+    one, other = (centring @ v @ v.T @ centring for v in (x, y))
+    return (one * other).sum() / np.sqrt((one * one).sum() * (other * other).sum())
+
+
+def shape(vectors):
+    variances = np.linalg.svd(vectors - vectors.mean(axis=0), compute_uv=False) ** 2
+    shares = variances[variances > 0] / variances.sum()
+    units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+    first, second = np.triu_indices(len(units), 1)
+    by_dimension = (units[first] * units[second]).mean(axis=0)
+    return {
+        "effective_rank": np.exp(-(shares * np.log(shares)).sum()),
+        "top_dimension_share": by_dimension.max() / by_dimension.sum(),
+    }

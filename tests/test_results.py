@@ -8,16 +8,18 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
 import tiny
-from wordgeom import WordgeomError, measure, read_result
+from wordgeom import WordgeomError, distil, measure, read_result, read_vectors, train
 from wordgeom.geometry.measure import Measurement
 from wordgeom.results import Result
-from wordgeom.store import stored
+from wordgeom.store import export, stored
 
 AWKWARD = [
     "null",
@@ -45,7 +47,7 @@ def files_in(folder):
 
 def test_the_folder_has_the_promised_columns_and_no_local_path(models, corpus, tmp_path):
     result = measure(models["bpe"], corpus, tmp_path / "out")
-    assert files_in(tmp_path / "out") == {"layers.csv", "words.csv", "run.json"}
+    assert files_in(tmp_path / "out") == {"layers.csv", "words.csv", "figures.png", "run.json"}
     header = {n: (tmp_path / "out" / f"{n}.csv").read_text().split("\n")[0] for n in result.tables}
     assert header["layers"].startswith("layer,random_cosine,self_sim,intra_sim,mev,mev_baseline,")
     assert header["words"] == "word,layer,contexts,self_sim,mev,mev_centred,mev_released"
@@ -143,6 +145,105 @@ def test_a_killed_run_leaves_nothing_that_the_next_does_not_clear(models, corpus
     )
     assert not out.exists()
     assert not files_in(private_cache / "scratch")
-    assert [path.name.endswith(".draft") for path in cache.iterdir()] == [True]
+    assert [path.name.startswith(".wordgeom-draft") for path in cache.iterdir()] == [True]
     key = measure(models["bpe"], corpus, out, layers="1").run["key"]
     assert [path.name for path in cache.iterdir()] == [key]
+
+
+def test_a_users_files_are_never_taken_for_ours(models, corpus, tmp_path):
+    mine = tmp_path / "mine"
+    (mine / ".draft").mkdir(parents=True)
+    for name in (".draft/notes.md", "words.csv", "figures.png"):
+        (mine / name).write_text("mine")
+    with pytest.raises(WordgeomError, match=r"words\.csv is not wordgeom's"):
+        measure(models["bpe"], corpus, mine)
+    (mine / "words.csv").rename(mine / "my words.csv")
+    for _ in range(2):
+        measure(models["bpe"], corpus, mine)
+    for name in (".draft/notes.md", "my words.csv", "figures.png"):
+        assert (mine / name).read_text() == "mine"
+    with (mine / "layers.csv").open("a") as file:
+        file.write("my note")
+    with pytest.raises(WordgeomError, match="changed after it was written"):
+        measure(models["bpe"], corpus, mine)
+
+
+def test_the_corpus_is_never_replaced(models, corpus, tmp_path):
+    measure(models["bpe"], corpus, tmp_path / "r")
+    with pytest.raises(WordgeomError, match="is the corpus"):
+        measure(models["bpe"], tmp_path / "r" / "words.csv", tmp_path / "r", column="word")
+
+
+@pytest.mark.parametrize("moves", range(7))
+def test_a_rerun_mends_an_interruption_between_any_two_renames(tmp_path, monkeypatch, moves):
+    result = Result(dict.fromkeys(["layers", "words"], toy().layers), {})
+    export(result, tmp_path / "out")
+    made = count()
+
+    def interrupting(real):
+        def move(*arguments):
+            if next(made) == moves:
+                raise KeyboardInterrupt
+            return real(*arguments)
+
+        return move
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        for name in ("rename", "replace", "unlink"):
+            patch.setattr(Path, name, interrupting(getattr(Path, name)))
+        export(result, tmp_path / "out")
+    export(toy(), tmp_path / "out")
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"layers.csv", "run.json"}
+
+
+KILLED_SAVING = """
+import os, pathlib, signal, sys
+import wordgeom
+
+pathlib.Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+wordgeom.distil(*sys.argv[1:3], out=sys.argv[3])
+"""
+
+
+def test_a_rerun_clears_the_vectors_that_a_killed_run_left(models, corpus, tmp_path):
+    out = tmp_path / "saved" / "vectors.txt"
+    out.parent.mkdir()
+    subprocess.run([sys.executable, "-c", KILLED_SAVING, models["bpe"], corpus, out])
+    assert [name[0] for name in files_in(out.parent)] == ["."]
+    distil(models["bpe"], corpus, out=out)
+    assert [path.name for path in out.parent.iterdir()] == ["vectors.txt"]
+    assert "fox" in read_vectors(out)
+
+
+@pytest.mark.parametrize("damage", [lambda b: b[:-4], lambda b: b"", lambda b: b[:-9] + b"7" * 9])
+def test_any_damaged_file_of_the_cache_is_made_again(models, corpus, private_cache, damage):
+    def everything():
+        vectors = distil(models["bpe"], corpus), train("ppmi-svd", corpus, dim=4)
+        return measure(models["bpe"], corpus).words.to_csv(), [v.matrix.tolist() for v in vectors]
+
+    expected = everything()
+    files = [name for name in files_in(private_cache) if not name.startswith("locks")]
+    assert {Path(name).name for name in files} >= {"words.csv", "index.npz", "vectors.safetensors"}
+    for file in (private_cache / name for name in files):
+        whole = file.read_bytes()
+        file.write_bytes(damage(whole))
+        assert everything() == expected, file.name
+
+
+def test_what_the_first_release_cached_is_not_served(tmp_path):
+    record = stored(tmp_path / "r", "key", toy).run
+    del record["checksums"]
+    (tmp_path / "r" / "run.json").write_text(json.dumps(record))
+    assert len(read_result(tmp_path / "r").layers) == 1
+    right = Result({"layers": pd.DataFrame({"layer": [0], "mev": [0.25]})}, {})
+    assert stored(tmp_path / "r", "key", lambda: right).layers["mev"][0] == 0.25
+
+
+def test_a_failed_write_names_its_path(tmp_path, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(pd.DataFrame, "to_csv", full)
+    with pytest.raises(OSError, match="No space") as raised:
+        export(toy(), tmp_path / "out")
+    assert raised.value.filename == str(tmp_path / "out")

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from wordgeom.errors import WordgeomError
+    from wordgeom.geometry.compare import compare
     from wordgeom.geometry.measure import measure
+    from wordgeom.geometry.track import GeometryCallback, track
     from wordgeom.metrics import (
         intra_sentence_similarity,
         maximum_explainable_variance,
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from wordgeom.models.embedding import WordVectors, embed, embed_batches
     from wordgeom.models.loading import load_model
     from wordgeom.models.sources import Model
-    from wordgeom.plot import plot_layers, plot_scores
+    from wordgeom.plot import plot_cka, plot_differences, plot_layers, plot_scores, plot_steps
     from wordgeom.probing.probe import probe
     from wordgeom.results import Result, read_result
     from wordgeom.site.build import build
@@ -32,12 +34,14 @@ if TYPE_CHECKING:
     from wordgeom.training.train import train
 
 __all__ = [
+    "GeometryCallback",
     "Model",
     "Result",
     "Vectors",
     "WordVectors",
     "WordgeomError",
     "build",
+    "compare",
     "distil",
     "distil_layers",
     "embed",
@@ -48,25 +52,31 @@ __all__ = [
     "load_model",
     "maximum_explainable_variance",
     "measure",
+    "plot_cka",
+    "plot_differences",
     "plot_layers",
     "plot_scores",
+    "plot_steps",
     "probe",
     "random_word_similarity",
     "read_corpus",
     "read_result",
     "read_vectors",
     "self_similarity",
+    "track",
     "train",
 ]
 
 # Imported on first use, so that `wordgeom --help` does not wait for torch.
 _MODULE_OF = {
+    "GeometryCallback": "geometry.track",
     "Model": "models.sources",
     "Result": "results",
     "Vectors": "static.vectors",
     "WordVectors": "models.embedding",
     "WordgeomError": "errors",
     "build": "site.build",
+    "compare": "geometry.compare",
     "distil": "static.distil",
     "distil_layers": "static.distil",
     "embed": "models.embedding",
@@ -77,14 +87,18 @@ _MODULE_OF = {
     "load_model": "models.loading",
     "maximum_explainable_variance": "metrics",
     "measure": "geometry.measure",
+    "plot_cka": "plot",
+    "plot_differences": "plot",
     "plot_layers": "plot",
     "plot_scores": "plot",
+    "plot_steps": "plot",
     "probe": "probing.probe",
     "random_word_similarity": "metrics",
     "read_corpus": "text.corpora",
     "read_result": "results",
     "read_vectors": "static.vector_files",
     "self_similarity": "metrics",
+    "track": "geometry.track",
     "train": "training.train",
 }
 

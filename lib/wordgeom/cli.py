@@ -117,16 +117,41 @@ def _parser() -> argparse.ArgumentParser:
         metavar="CHAPTER",
         help="measure again, and report the differences from the stored results",
     )
+    build.add_argument(
+        "--only",
+        action="append",
+        default=[],
+        metavar="CHAPTER",
+        help="build just this chapter, such as self_similarity; may be repeated",
+    )
     _add_options(build, Options)
 
     measure = command("measure", _measure, "measure one model, and print its table of layers")
     measure.add_argument("model", metavar="MODEL", help=_MODEL)
     measure.add_argument("--corpus", default="sts", help=_CORPUS)
-    measure.add_argument("--out", metavar="DIR", help="write layers.csv, words.csv and run.json")
+    measure.add_argument("--out", metavar="DIR", help="write the tables, a picture and run.json")
     measure.add_argument(
         "--check", action="store_true", help="only show how the text is read, and the expected cost"
     )
-    _add_options(measure, Options)
+
+    compare = command("compare", _compare, "measure two models, and print what differs")
+    compare.add_argument("a", metavar="A", help=_MODEL)
+    compare.add_argument("b", metavar="B", help="likewise; a difference is B - A")
+    track = command("track", _track, "measure the checkpoints of a training run")
+    track.add_argument(
+        "checkpoints", nargs="+", metavar="FOLDER", help="a checkpoint, or a folder of checkpoint-N"
+    )
+    track.add_argument("--tokenizer", help="a name or a folder, for checkpoints without their own")
+    for sub in (compare, track):
+        sub.add_argument("--corpus", default="sts", help=_CORPUS)
+        sub.add_argument("--out", metavar="DIR", help="write the tables, a picture and run.json")
+    for sub in (measure, compare, track):
+        sub.add_argument(
+            "--standardised",
+            action="store_true",
+            help="also SelfSim and IntraSim after z-scoring each dimension",
+        )
+        _add_options(sub, Options)
 
     distil = command("distil", _distil, "make one static vector for each word, from one layer")
     distil.add_argument("model", metavar="MODEL", help=_MODEL)
@@ -211,10 +236,27 @@ def _measure(**arguments: Any) -> None:
     outcome = wordgeom.measure(distributed=True, **arguments)
     if not leads:
         return
-    shown = outcome.layers.loc[:, :"mev_adjusted"]
-    print(shown.to_string(index=False, float_format="{:.3f}".format, na_rep="undefined"))
-    if arguments["out"]:
-        print(f"Wrote layers.csv, words.csv and run.json to {arguments['out']}", file=sys.stderr)
+    _print(outcome.layers.loc[:, :"mev_adjusted"], arguments["out"])
+
+
+def _compare(**arguments: Any) -> None:
+    outcome = wordgeom.compare(**arguments)
+    main_ones = ["random_cosine", "self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted"]
+    shown = outcome.layers[outcome.layers["measure"].isin(main_ones)]
+    _print(shown.drop(columns="layer_b"), arguments["out"])
+    moved = outcome.words[outcome.words["difference"] != 0]["word"][:10]
+    print(f"\nThe words whose SelfSim moved most: {', '.join(moved) or 'none'}")
+
+
+def _track(**arguments: Any) -> None:
+    outcome = wordgeom.track(**arguments)
+    _print(outcome.steps.loc[:, :"mev_adjusted"], arguments["out"])
+
+
+def _print(table: Any, out: str | None) -> None:
+    print(table.to_string(index=False, float_format="{:z.3f}".format, na_rep="undefined"))
+    if out:
+        print(f"The whole tables, a picture and run.json are in {out}", file=sys.stderr)
 
 
 def _distil(**arguments: Any) -> None:

@@ -1,4 +1,4 @@
-"""Curves by layer and benchmark scores, on the caller's own axes."""
+"""Results on the caller's own axes, and the pictures that go beside saved tables."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cbook import normalize_kwargs
+from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from wordgeom.errors import WordgeomError, suggestion
@@ -20,7 +21,12 @@ _NAMES = {
     "self_sim": "SelfSim",
     "intra_sim": "IntraSim",
     "mev": "MEV",
+    "effective_rank": "effective rank",
+    "iso_score": "IsoScore",
+    "top_dimension_share": "top dimension's share",
+    "intrinsic_dimension": "intrinsic dimension",
 }
+_FOUR_FIGURES = ("random_cosine", "self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted")
 _MARKERS = "osD^vP"
 
 
@@ -73,8 +79,7 @@ def plot_layers(
     if not relative_depth:
         ax.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
     if legend:
-        name = _NAMES.get(stem := column.removesuffix("_adjusted"), stem)
-        _as_plain_text([ax.set_ylabel(name if stem == column else f"{name}, adjusted")])
+        ax.set_ylabel(_name_of(column), parse_math=False)
         _add_legend(ax)
     return ax
 
@@ -110,6 +115,121 @@ def plot_scores(scores: pd.DataFrame, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_differences(
+    comparison: Result, measure: str = "self_sim_adjusted", *, ax: Axes | None = None, **style: Any
+) -> Axes:
+    """Draw b − a by layer from `compare`, with its paired 95% interval, and return the axes."""
+    table = _table_of(comparison, "differences", "compare")
+    _require_known(measure, table["measure"].unique())
+    own, ax = table[table["measure"] == measure], ax or _new_axes()
+    ax.axhline(0, color="#999999", linewidth=0.8)
+    look: dict[str, Any] = {"marker": "o", "markersize": 3.5} | normalize_kwargs(style, Line2D)
+    (line,) = ax.plot(own["layer"], own["difference"], **look)
+    band = own["low"], own["high"]
+    ax.fill_between(own["layer"], *band, color=line.get_color(), alpha=0.2, linewidth=0)
+    ax.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
+    ax.set_xlabel("layer" if own["layer"].equals(own["layer_b"]) else "layer of a")
+    ax.set_ylabel(f"{_name_of(measure)}: b − a", parse_math=False)
+    return ax
+
+
+def plot_cka(comparison: Result, *, ax: Axes | None = None) -> Axes:
+    """Draw the CKA of every two layers from `compare`, and return the axes."""
+    grid = _table_of(comparison, "cka", "compare").pivot(index="layer_b", columns="layer_a")["cka"]
+    ax = ax or _new_axes()
+    image = ax.imshow(grid, cmap="viridis", vmin=0, vmax=1, origin="lower", aspect="auto")
+    for axis, layers, side in (ax.xaxis, grid.columns, "a"), (ax.yaxis, grid.index, "b"):
+        every = 1 + len(layers) // 9
+        axis.set_ticks(range(0, len(layers), every), layers[::every])
+        axis.set_label_text(f"layer of {side}")
+    ax.grid(False)
+    ax.figure.colorbar(image, ax=ax, label="linear CKA")
+    return ax
+
+
+def plot_steps(
+    steps: Result | pd.DataFrame,
+    column: str = "random_cosine",
+    *,
+    ax: Axes | None = None,
+    legend: bool = True,
+    **style: Any,
+) -> Axes:
+    """Draw one column over the steps of training, a curve for each layer, and return the axes.
+
+    `steps` is what `track` gives, or a `GeometryCallback`'s table.
+    """
+    table = steps if isinstance(steps, pd.DataFrame) else _table_of(steps, "steps", "track")
+    if table.empty or not {"step", "layer"} <= set(table):
+        raise WordgeomError("plot_steps takes a table with rows of step and layer, as track gives")
+    _require_known(column, table.columns)
+    ax, layers = ax or _new_axes(), sorted(table["layer"].unique())
+    named = {
+        *layers[:: 1 + len(layers) // 8],
+        layers[-1],
+    }  # the colours between speak for themselves
+    for layer, shade in zip(layers, np.linspace(0.9, 0, len(layers)), strict=True):
+        own, label = table[table["layer"] == layer], f"layer {layer}" if layer in named else None
+        look: dict[str, Any] = {"color": colormaps["viridis"](shade), "marker": ".", "label": label}
+        (line,) = ax.plot(own["step"], own[column], **look | normalize_kwargs(style, Line2D))
+        if f"{column}_low" in own:
+            band = own[f"{column}_low"], own[f"{column}_high"]
+            ax.fill_between(own["step"], *band, color=line.get_color(), alpha=0.15, linewidth=0)
+    ax.set_xlabel("step")
+    ax.set_ylabel(_name_of(column), parse_math=False)
+    if legend:
+        _add_legend(ax)
+    return ax
+
+
+def picture_of_layers(result: Result) -> Figure:
+    run = result.run
+    figure, grid = _sheet(f"{run['model']['name']} on {run['corpus']['name']}", 2)
+    for ax, column in zip(grid.flat, _FOUR_FIGURES, strict=True):
+        plot_layers(result, column, ax=ax, legend=False).set_ylabel(_name_of(column))
+    return figure
+
+
+def picture_of_comparison(result: Result) -> Figure:
+    names = (f"{side}: {model['name']}" for side, model in result.run["models"].items())
+    figure, grid = _sheet("\n".join(names), 3)
+    for ax, measure in zip(grid.flat, [*_FOUR_FIGURES, "effective_rank"], strict=False):
+        plot_differences(result, measure, ax=ax)
+    plot_cka(result, ax=grid[-1, -1])
+    return figure
+
+
+def picture_of_steps(result: Result) -> Figure:
+    figure, grid = _sheet(f"Training, measured on {result.run['corpus']['name']}", 3)
+    for ax, column in zip(grid.flat, [*_FOUR_FIGURES, "effective_rank", "iso_score"], strict=True):
+        plot_steps(result, column, ax=ax, legend=False)
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside right center")
+    return figure
+
+
+def _sheet(title: str, across: int) -> tuple[Figure, Any]:
+    """Outside pyplot, so that no window opens."""
+    figure = Figure(figsize=(4 * across, 6.4), layout="constrained")
+    figure.suptitle(f"{title}\n(bands are 95% intervals)", parse_math=False)
+    return figure, figure.subplots(2, across)
+
+
+def _table_of(result: object, table: str, maker: str) -> pd.DataFrame:
+    if not isinstance(result, Result) or table not in result.tables:
+        raise WordgeomError(f"this plot takes what {maker} gives")
+    return result.tables[table]
+
+
+def _require_known(name: str, known: Iterable[str]) -> None:
+    if name not in (names := list(known)):
+        raise WordgeomError(f"there is no measure {name!r} in this result{suggestion(name, names)}")
+
+
+def _name_of(column: str) -> str:
+    name = _NAMES.get(stem := column.removesuffix("_adjusted"), stem)
+    return name if stem == column else f"{name}, adjusted"
+
+
 def _labelled(results: object) -> list[tuple[str, Result]]:
     if isinstance(results, Mapping):
         pairs = [(str(label), result) for label, result in results.items()]
@@ -137,9 +257,5 @@ def _add_legend(ax: Axes) -> None:
     unnamed = ("_child", "_nolegend_")
     own = [line for line in ax.get_lines() if not str(line.get_label()).startswith(unnamed)]
     handles = list(dict.fromkeys([*own, *ax.get_legend_handles_labels()[0]]))
-    _as_plain_text(ax.legend(handles, [str(one.get_label()) for one in handles]).get_texts())
-
-
-def _as_plain_text(texts: Iterable[Text]) -> None:
-    for text in texts:
+    for text in ax.legend(handles, [str(one.get_label()) for one in handles]).get_texts():
         text.set_parse_math(False)  # a $ in a label is a dollar

@@ -1,5 +1,7 @@
 """A result, the record of how it was made, and its folder: tables as CSV, and run.json."""
 
+import codecs
+import hashlib
 import html
 import json
 import platform
@@ -8,13 +10,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from wordgeom.errors import WordgeomError, first_line
+from wordgeom.errors import WordgeomError, first_line, notify
 from wordgeom.paths import user_path
 
 FORMAT_VERSION = 1
@@ -26,6 +29,10 @@ _TEXT, _WHOLE = ("word", "model"), ("layer", "contexts", "words", "count")
 _FORMULA = r"'*[=+\-@\t\r]"
 
 
+class _NoTableError(KeyError, AttributeError):
+    """So that `hasattr(result, "steps")` answers."""
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Result:
     """The data frames of one run in `tables`, and the record of how it was made in `run`."""
@@ -35,13 +42,23 @@ class Result:
 
     @property
     def layers(self) -> pd.DataFrame:
-        """A row for each layer."""
-        return self._table("layers")
+        """A row for each layer. In a comparison, a row for each layer and measure."""
+        return self._table("differences" if "differences" in self.tables else "layers")
 
     @property
     def words(self) -> pd.DataFrame:
-        """A row for each word and layer."""
+        """A row for each word and layer. In a comparison, for each word, most moved first."""
         return self._table("words")
+
+    @property
+    def cka(self) -> pd.DataFrame:
+        """In a comparison, the linear CKA of each layer of one model with each of the other."""
+        return self._table("cka")
+
+    @property
+    def steps(self) -> pd.DataFrame:
+        """From `track`, a row for each step and layer."""
+        return self._table("steps")
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Result):
@@ -57,7 +74,7 @@ class Result:
 
     def _table(self, name: str) -> pd.DataFrame:
         if name not in self.tables:
-            raise KeyError(f"this result has no table {name}, only {', '.join(self.tables)}")
+            raise _NoTableError(f"this result has no table {name}, only {', '.join(self.tables)}")
         return self.tables[name]
 
     def _summary(self) -> tuple[list[str], pd.DataFrame]:
@@ -84,7 +101,7 @@ def as_html(lines: list[str], table: pd.DataFrame) -> str:
 
 
 def read_result(folder: str | Path) -> Result:
-    """Open a folder written by `measure`, or one of the book's own results."""
+    """Open a folder written by `measure`, `compare` or `track`, or one of the book's results."""
     folder = user_path(folder)
     if not (folder / "run.json").is_file():
         raise WordgeomError(f"{folder} is not a result folder: it has no run.json")
@@ -92,10 +109,38 @@ def read_result(folder: str | Path) -> Result:
         run = read_record(folder)
         if run["format_version"] > FORMAT_VERSION:
             raise WordgeomError(f"{folder} was written by a newer wordgeom; upgrade to open it")
+        for entry in run["tables"].values():
+            _require_unchanged(folder / entry["file"], run)
         tables = {name: _read_table(folder, **entry) for name, entry in run["tables"].items()}
-    except (OSError, ValueError, KeyError, TypeError, EOFError) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError, AttributeError) as error:
         raise WordgeomError(f"the result in {folder} is damaged: {first_line(error)}") from error
     return Result(tables, run)
+
+
+def _require_unchanged(table: Path, run: dict[str, Any]) -> None:
+    if "checksums" in run and run["checksums"][table.name] != checksum(table):
+        raise ValueError(f"{table.name} was cut short or changed after it was written")
+    # The first release recorded no checksums, but it ended every line.
+    if "checksums" not in run and table.suffix == ".csv" and table.read_bytes()[-1:] != b"\n":
+        notify(f"{table} has no line end; check that its last number is not cut short")
+
+
+def checksum(path: Path) -> str:
+    """A table keeps its checksum when git or an editor changes its line ends, or adds a mark."""
+    if path.suffix == ".csv":
+        text = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
+        return hashlib.sha256(text).hexdigest()
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_record(folder: Path, run: dict[str, Any]) -> None:
+    """run.json, with a checksum of every other file in the folder. It is written last."""
+    files = sorted(path for path in folder.iterdir() if path.name != "run.json")
+    record = {"format_version": FORMAT_VERSION, **run}
+    record["checksums"] = {path.name: checksum(path) for path in files}
+    text = json.dumps(record, indent=2, ensure_ascii=False)
+    (folder / "run.json").write_text(text + "\n", encoding="utf-8")
 
 
 def read_record(folder: Path) -> Any:
@@ -116,9 +161,7 @@ def write_result(result: Result, folder: Path, compact: bool = False) -> None:
             "text": list(table.select_dtypes(exclude="number").columns),
             "whole": list(table.select_dtypes("integer").columns),
         }
-    run = {"format_version": FORMAT_VERSION, **result.run, "tables": entries}
-    text = json.dumps(run, indent=2, ensure_ascii=False)
-    (folder / "run.json").write_text(text + "\n", encoding="utf-8")
+    write_record(folder, {**result.run, "tables": entries})
 
 
 def write_table(table: pd.DataFrame, path: Path, decimals: int = 7) -> None:
@@ -179,6 +222,7 @@ def provenance() -> dict[str, Any]:
     }
 
 
+@cache
 def _installed() -> dict[str, str]:
     """A finished run must not be lost over a package that it never needed."""
     found = {}

@@ -1,9 +1,15 @@
-"""Folders that appear whole or not at all, even when a run is killed or two run at once."""
+"""The one writer of result folders, cache entries and saved files.
+
+All is first written in a hidden draft, which then takes its place. So a run that is killed, or two
+that run at once, leave the old or the new, and the next run mends or clears what is left over.
+"""
 
 import hashlib
 import json
+import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,7 +18,9 @@ from filelock import BaseFileLock, FileLock, Timeout
 
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.paths import cache_folder, require_writable
-from wordgeom.results import Result, read_result, write_result
+from wordgeom.results import Result, checksum, read_record, read_result, write_record, write_result
+
+_DRAFT, _PREVIOUS, _READY = ".wordgeom-draft", ".wordgeom-previous", ".wordgeom-ready"
 
 
 def key_of(parameters: dict[str, Any]) -> str:
@@ -20,13 +28,13 @@ def key_of(parameters: dict[str, Any]) -> str:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(path: Path) -> Iterator[None]:
     """The system releases the lock when its holder dies."""
-    lock = _lock_of(folder)
+    lock = _lock_of(_beside(path.resolve(), _DRAFT))
     try:
         lock.acquire(timeout=0)
     except Timeout:
-        notify(f"waiting for another run that is writing {folder}")
+        notify(f"waiting for another run that is writing {path}")
         lock.acquire()
     try:
         yield
@@ -37,35 +45,34 @@ def locked(folder: Path) -> Iterator[None]:
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
     """A draft that takes the place of `folder` if the block succeeds. Hold its lock."""
-    draft, previous = (folder.with_name(f".{folder.name}.{end}") for end in ("draft", "previous"))
+    previous = _beside(folder, _PREVIOUS)
     if previous.exists() and not folder.exists():  # killed between the two renames below
         previous.rename(folder)
-    for leftover in (draft, previous):
-        shutil.rmtree(leftover, ignore_errors=True)
-    draft.mkdir(parents=True)
-    try:
+    shutil.rmtree(previous, ignore_errors=True)
+    with _draft(_beside(folder, _DRAFT), folder) as draft:
         yield draft
         if folder.exists():
             folder.rename(previous)
         draft.rename(folder)
-        shutil.rmtree(previous, ignore_errors=True)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    shutil.rmtree(previous, ignore_errors=True)
 
 
-def clear_abandoned_drafts(parent: Path) -> None:
-    """A draft whose folder nobody holds locked was left by a killed run."""
-    for draft in parent.glob(".*.draft"):
-        with suppress(Timeout), _lock_of(parent / draft.stem[1:]).acquire(timeout=0):
-            shutil.rmtree(draft, ignore_errors=True)
+@contextmanager
+def replacing_file(path: Path, suffix: str = "") -> Iterator[Path]:
+    """The same for one file, whose draft has this suffix. Hold its lock."""
+    with _draft(_beside(path, _DRAFT), path) as draft:
+        yield draft / f"draft{suffix}"
+        (draft / f"draft{suffix}").replace(path)
 
 
-def stored_under(folder: Path, key: str) -> Result | None:
-    """None if it is missing, damaged or made under another key."""
-    with suppress(WordgeomError):
-        if (found := read_result(folder)).run.get("key") == key:
-            return found
-    return None
+def cache_entry(folder: Path, write: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
+    """The record of a folder that is whole. If it is not, `write` fills it and gives the record."""
+    clear_abandoned_drafts(folder.parent)
+    with locked(folder):
+        if not _is_whole(folder):
+            with replacing(folder) as draft:
+                write_record(draft, write(draft))
+        return dict(read_record(folder))
 
 
 def stored(folder: Path, key: str, compute: Callable[[], Result], compact: bool = False) -> Result:
@@ -80,36 +87,112 @@ def stored(folder: Path, key: str, compute: Callable[[], Result], compact: bool 
         return read_result(folder)
 
 
-def _lock_of(folder: Path) -> BaseFileLock:
-    return FileLock(cache_folder("locks") / key_of({"folder": str(folder.resolve())}))
+def stored_under(folder: Path, key: str) -> Result | None:
+    """None if it is missing, damaged or made under another key."""
+    with suppress(WordgeomError):
+        if _is_whole(folder) and (found := read_result(folder)).run.get("key") == key:
+            return found
+    return None
 
 
-def require_exportable(folder: Path, tables: Sequence[str]) -> None:
+def clear_abandoned_drafts(parent: Path) -> None:
+    """A draft that nobody holds locked was left by a killed run."""
+    for draft in parent.glob(f"{_DRAFT}-*"):
+        with suppress(Timeout), _lock_of(draft).acquire(timeout=0):
+            shutil.rmtree(draft, ignore_errors=True)
+
+
+def require_exportable(folder: Path, tables: Iterable[str], corpus: Path | None = None) -> None:
     """Before a long run: the result's files will take the place of none of the user's."""
     require_writable(folder)
-    marker = folder / "run.json"
-    ours = (folder / ".draft").is_dir() or (
-        marker.is_file() and b'"method_version"' in marker.read_bytes()
-    )
-    for name in _files_of(tables):
-        if (folder / name).exists() and not ours:
-            raise WordgeomError(f"{folder / name} is not wordgeom's; choose another --out")
-
-
-def export(result: Result, folder: Path) -> None:
-    """Other files in the folder stay as they are."""
-    draft = folder / ".draft"
     with locked(folder):
-        draft.mkdir(parents=True, exist_ok=True)
-        try:
-            write_result(result, draft)
-            (folder / "run.json").unlink(missing_ok=True)
-            for name in _files_of(result.tables):
-                (draft / name).replace(folder / name)
-        finally:
-            shutil.rmtree(draft)
+        _finish_export(folder)
+    own = _own_files(folder)
+    for name in {*(f"{table}.csv" for table in tables), "run.json", *own}:
+        path = folder / name
+        if corpus and path.exists() and os.path.exists(corpus) and path.samefile(corpus):  # noqa: PTH110
+            raise WordgeomError(f"{path} is the corpus; choose another --out")
+        if os.path.lexists(path) and name not in own:
+            raise WordgeomError(
+                f"{path} is not wordgeom's, or was changed after it was written; move it, or "
+                "choose another --out"
+            )
 
 
-def _files_of(tables: Iterable[str]) -> list[str]:
-    """run.json marks a whole result, so it goes last."""
-    return [*(f"{name}.csv" for name in tables), "run.json"]
+def export(result: Result, folder: Path, pictures: Mapping[str, Any] | None = None) -> None:
+    """Into a user's folder, in place of an earlier result. Other files stay as they are.
+
+    `pictures` are matplotlib's figures, by the name of their file.
+    """
+    require_exportable(folder, result.tables)
+    with locked(folder), _draft(folder / _DRAFT, folder) as draft:
+        for name, figure in (pictures or {}).items():
+            if os.path.lexists(folder / name) and name not in _own_files(folder):
+                notify(f"{folder / name} is not wordgeom's, so no picture was written")
+            else:
+                with warnings.catch_warnings():  # a name may be in a script that the font lacks
+                    warnings.filterwarnings("ignore", message="Glyph .* missing from")
+                    figure.savefig(draft / name, dpi=150)
+        write_result(result, draft)
+        draft.rename(folder / _READY)
+        _finish_export(folder)
+
+
+def _finish_export(folder: Path) -> None:
+    """Safe to repeat after a kill at any point. run.json marks a whole result, so it goes last."""
+    if not (ready := folder / _READY).is_dir():
+        return
+    if (ready / "run.json").exists():
+        for name in sorted(_own_files(folder), key="run.json".__eq__):
+            (folder / name).unlink()
+    for path in sorted(ready.iterdir(), key=lambda path: path.name == "run.json"):
+        path.replace(folder / path.name)
+    ready.rmdir()
+
+
+def _own_files(folder: Path) -> set[str]:
+    """Those of an earlier result that are still as they were written."""
+    try:
+        run = read_record(folder)
+        tables = {entry["file"] for entry in run["tables"].values()}
+        sums = run.get("checksums") or dict.fromkeys(tables)  # the first release recorded none
+        present = (path for path in folder.iterdir() if path.name in sums and path.is_file())
+        own = {path.name for path in present if sums[path.name] in (None, checksum(path))}
+        return own | {"run.json"} if "format_version" in run else set()
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return set()
+
+
+def _is_whole(folder: Path) -> bool:
+    """An entry of the first release has no checksums, and is made again.
+
+    That also drops what it measured wrongly, such as a model that reads its padding.
+    """
+    try:
+        sums = read_record(folder)["checksums"]
+        return all(checksum(folder / name) == sums[name] for name in sums)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+
+
+@contextmanager
+def _draft(draft: Path, target: Path) -> Iterator[Path]:
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+    except OSError as error:
+        # A failed write names no file, and a draft's name would mean nothing to the user.
+        if error.errno and (error.filename is None or Path(error.filename).is_relative_to(draft)):
+            error.filename = str(target)
+        raise
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _beside(path: Path, kind: str) -> Path:
+    return path.parent / f"{kind}-{key_of({'name': path.name})[:12]}"
+
+
+def _lock_of(draft: Path) -> BaseFileLock:
+    return FileLock(cache_folder("locks") / key_of({"draft": str(draft.resolve())}))

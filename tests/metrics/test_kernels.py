@@ -134,3 +134,14 @@ def test_kernels_stay_on_their_device():
         *wordgeom.maximum_explainable_variance(vectors),
     ]
     assert {(value.device.type, value.shape) for value in found} == {("meta", (3,))}
+
+
+def test_no_solver_is_given_a_very_large_batch(monkeypatch):
+    sizes, vectors = [], torch.randn(3, 3000, 7, 4, generator=torch.Generator().manual_seed(0))
+    for name in ("eigh", "eigvalsh"):
+        solve = getattr(torch.linalg, name)
+        monkeypatch.setattr(torch.linalg, name, lambda m, f=solve: sizes.append(len(m)) or f(m))
+    found = variance_of_vectors(vectors)
+    assert max(sizes) <= 16_000
+    for fast, plain in zip(found, explainable_variance(vectors), strict=True):
+        torch.testing.assert_close(fast, plain, atol=1e-4, rtol=0)

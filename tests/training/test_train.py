@@ -5,6 +5,7 @@ import tracemalloc
 import pytest
 from gensim.models import KeyedVectors
 
+import tiny
 from wordgeom import WordgeomError, train
 from wordgeom.cli import main
 from wordgeom.options import DEFAULTS, Training
@@ -140,3 +141,8 @@ def test_wikipedia_keeps_its_articles_and_loses_its_tags():
     assert set(text.starts["article"]) <= set(text.starts["paragraph"])
     assert text.words[0] in ("the", ",")
     assert "curid" not in text.words
+
+
+def test_lsa_on_one_line_says_that_there_is_one_document(write):
+    with pytest.raises(WordgeomError, match="one document"):
+        train("lsa", write([" ".join(tiny.sentences())]), dim=4)

@@ -83,6 +83,7 @@ def show_figure(figure: Figure, name: str, data: pd.DataFrame | None = None) -> 
     if folder := files_folder():
         files = [f"{name}.svg", f"{name}.pdf", f"{name}.png"]
         (folder / files[0]).write_text(drawn.getvalue(), encoding="utf-8")
+        figure.set_layout_engine("none")  # it is laid out already, and that is half of the time
         for file in files[1:]:
             figure.savefig(folder / file)
         if (data := plotted_data(figure) if data is None else data) is not None:

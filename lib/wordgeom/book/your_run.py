@@ -27,7 +27,7 @@ from wordgeom.plot import plot_layers
 from wordgeom.probing.probe import probe
 from wordgeom.results import Result, read_result, write_result
 from wordgeom.static.benchmarks import Benchmark, msr
-from wordgeom.static.distil import Selection, distilled
+from wordgeom.static.distil import Selection, distilled, distilling_alongside
 from wordgeom.static.evaluate import evaluate, load_benchmarks, wanted_for
 from wordgeom.static.vector_files import read_wanted
 from wordgeom.static.vectors import Vectors, in_lower_case
@@ -61,8 +61,13 @@ def _jobs(parameters: Parameters) -> list[Measurement]:
     return [first, *map(first.with_model, models[1:])]
 
 
-def reader_results(parameters: Parameters) -> list[Result]:
-    return [_from_the_book(job) or job.cached() for job in _jobs(parameters)]
+def reader_results(parameters: Parameters, distil: bool = False) -> list[Result]:
+    """With `distil`, the same pass also leaves each layer's static vectors in the cache."""
+    jobs = [
+        replace(job, alongside=distilling_alongside if distil else None)
+        for job in _jobs(parameters)
+    ]
+    return [_from_the_book(job) or job.cached() for job in jobs]
 
 
 def _labels_of(names: list[str]) -> list[str]:

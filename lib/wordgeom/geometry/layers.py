@@ -1,32 +1,82 @@
-"""Figures 1 to 4 from one pass: the table of layers and the table of words."""
+"""One pass over a corpus, and its table of layers and table of words."""
 
-from itertools import groupby
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 import pandas as pd
+import psutil
 import torch
 from torch import Tensor
 
+from wordgeom.geometry.own_measures import OwnMeasures
 from wordgeom.geometry.sampling import Plan
-from wordgeom.metrics import intervals
-from wordgeom.metrics.fast_variance import (
-    variance_of_groups,
-    variance_of_padded,
-    variance_of_vectors,
+from wordgeom.geometry.sums import CosineSums, KeptVectors, SampleSums
+from wordgeom.metrics.intervals import mean_and_margin
+from wordgeom.metrics.isotropy import (
+    effective_rank_of,
+    intrinsic_dimension,
+    iso_score_of,
+    top_share_of,
 )
-from wordgeom.metrics.tensors import as_float64, sentence_means, squared_norm, summing_device, unit
-from wordgeom.models.devices import tuned_cpu
+from wordgeom.models.devices import free_memory, tuned_cpu
 from wordgeom.models.forward_pass import Batch, process_of_each, word_vectors
 from wordgeom.models.processes import SINGLE_PROCESS, ProcessGroup
-from wordgeom.models.reading import Indices, Reading
+from wordgeom.models.reading import Reading
 from wordgeom.models.sources import Runner
-from wordgeom.models.word_rows import RowsOnDevice, WordRows, row_numbers, word_rows
+from wordgeom.models.word_rows import word_rows
 
-VARIANTS = ("mev", "mev_centred", "mev_released")
-HEADLINE = ["layer", "random_cosine", "self_sim", "intra_sim", "mev", "mev_baseline"]
+NEIGHBOURS = 2000  # the words among which TwoNN seeks the nearest
+MEV_VARIANTS = ("mev", "mev_centred", "mev_released")
+HEADLINE = [
+    *("layer", "random_cosine", "self_sim", "intra_sim", "mev", "mev_baseline"),
+    *("self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted"),
+]
+
+# The measures of a layer's whole cloud of words. A row here is a column of layers.csv.
+SHAPES: dict[str, Callable[["Cloud"], Tensor]] = {
+    "effective_rank": lambda cloud: effective_rank_of(cloud.variances),
+    "iso_score": lambda cloud: iso_score_of(cloud.variances),
+    "top_dimension_share": lambda cloud: top_share_of(cloud.cosine_by_dimension),
+    "intrinsic_dimension": lambda cloud: torch.stack(
+        list(map(intrinsic_dimension, cloud.vectors[:NEIGHBOURS].unbind(dim=1)))
+    ),
+}
+
+_STEMS = [
+    *("random_cosine", "self_sim", "intra_sim", *MEV_VARIANTS, *SHAPES),
+    *("layer", "step", "word", "contexts", "norm_ratio"),
+]
+_KINDS = ("", "_adjusted", "_baseline", "_matched_baseline", "_matched_adjusted", "_standardised")
+BUILT_IN = {
+    stem + kind + end for stem in _STEMS for kind in _KINDS for end in ("", "_low", "_high")
+}
+
+_NOTHING_MORE = OwnMeasures()
 
 
-@tuned_cpu()
+@dataclass(frozen=True)
+class Cloud:
+    """The sample of all words, in each layer."""
+
+    variances: Tensor  # (layers, width)
+    cosine_by_dimension: Tensor  # (layers, width)
+    vectors: Tensor  # (n, layers, width), of its first words
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Every value by item, with the layers last. Two models' can be paired item by item."""
+
+    of_words: dict[str, Tensor]
+    of_sentences: dict[str, Tensor]
+    of_blocks: dict[str, Tensor]
+    of_layers: dict[str, Tensor]
+    matched_baselines: dict[str, Tensor]  # by word
+    sample: Tensor  # (n, layers, width)
+
+
 def measure_geometry(
     model: Runner,
     reading: Reading,
@@ -34,218 +84,128 @@ def measure_geometry(
     batch_tokens: int | None,
     label: str | None,
     processes: ProcessGroup = SINGLE_PROCESS,
+    own: OwnMeasures = _NOTHING_MORE,
+    listener: Callable[[Batch], None] | None = None,
 ) -> dict[str, pd.DataFrame]:
-    shape, readers = (
-        (len(reading.layers), model.width),
-        process_of_each(reading.sentences, processes.size),
-    )
-    own = np.flatnonzero(readers == processes.rank).tolist()
-    sums = CosineSums(plan, *shape, model.device)
-    with word_rows(
-        plan.kept, readers.repeat(np.diff(plan.starts)), shape, model.device, processes
-    ) as rows:
-        kept = KeptVectors(plan, rows, model.device)
-        for batch in word_vectors(
-            model, reading.sentences, reading.layers, batch_tokens, label, own
-        ):
-            sums.add(batch)
-            kept.add(batch)
-        processes.add_up(*sums.totals())
-        shares = kept.word_shares()
-    per_word = {"self_sim": sums.self_similarity(), **dict(zip(VARIANTS, shares, strict=True))}
+    found = measure_items(model, reading, plan, batch_tokens, label, processes, own, listener)
     return {
-        "layers": _layer_table(reading.layers, sums, per_word, *kept.baseline_shares()),
-        "words": _word_table(reading, plan, per_word),
+        "layers": layer_table(reading.layers, found),
+        "words": _word_table(reading, plan, found),
     }
 
 
-class CosineSums:
-    """Running float64 sums from which the three cosine measures follow exactly."""
+@tuned_cpu()
+def measure_items(
+    model: Runner,
+    reading: Reading,
+    plan: Plan,
+    batch_tokens: int | None,
+    label: str | None,
+    processes: ProcessGroup = SINGLE_PROCESS,
+    own: OwnMeasures = _NOTHING_MORE,
+    listener: Callable[[Batch], None] | None = None,
+    sample_size: int = 0,
+) -> Measured:
+    shape, device = (len(reading.layers), model.width), model.device
+    readers = process_of_each(reading.sentences, processes.size)
+    share = np.flatnonzero(readers == processes.rank).tolist()
 
-    def __init__(self, plan: Plan, layers: int, width: int, device: torch.device) -> None:
-        self.plan, self.device = plan, summing_device(device)
-        self.lengths = np.diff(plan.starts)
-        blocks = int(plan.block.max()) + 1
-        self.word_totals = self._zeros(len(plan.words), layers, width)
-        self.word_squares = self._zeros(len(plan.words), layers)
-        self.block_totals = self._zeros(blocks, layers, width)
-        self.block_squares = self._zeros(blocks, layers)
-        self.intra = self._zeros(len(self.lengths), layers)
-        self.norms = torch.zeros(len(plan.word_at), layers, device=self.device)
+    def batches() -> Iterator[Batch]:
+        return word_vectors(model, reading.sentences, reading.layers, batch_tokens, label, share)
 
-    def add(self, batch: Batch) -> None:
-        vectors, norms = batch.vectors.to(self.device), batch.norms.to(self.device)
-        units = vectors / norms[..., None]
-        places, count = self.plan.places(batch.sentences), len(batch.sentences)
-        self.norms[self._index(places)] = norms
+    held = len(plan.sample) if own.of_layers else max(NEIGHBOURS, sample_size)
+    sums, sample = CosineSums(plan, *shape, device), SampleSums(plan, held, *shape, device)
+    holders = readers.repeat(np.diff(plan.starts))
+    seen: list[Batch] = []
+    room = _room(device)
+    remembers = own.standardised and 4 * len(holders) * prod(shape) < room / 4 / processes.size
+    with word_rows(plan.kept, holders, shape, device, processes) as rows:
+        kept = KeptVectors(plan, rows, device)
+        takers = sums.add, kept.add, sample.add, listener, seen.append if remembers else None
+        for batch in batches():
+            for add in filter(None, takers):
+                add(batch)
+        processes.add_up(*sums.totals(), *sample.totals())
+        values = kept.word_values(list(own.of_words.values()))
+    by_word = dict(zip([*MEV_VARIANTS, *own.of_words], values, strict=True))
+    of_words = {"self_sim": sums.self_similarity(), **by_word}
+    of_sentences = {"intra_sim": sums.intra_similarity()}
+    of_blocks = {
+        "random_cosine": sums.random_similarity_by_block(),
+        "intra_sim": sums.intra_similarity_by_block(),
+    }
+    of_layers = {
+        "random_cosine": sums.random_similarity(),
+        "norm_ratio": sums.norm_ratio().double(),
+    }
+    del sums  # its totals by word are large, and the baselines need room
 
-        owner = self._index(np.repeat(np.arange(count), self.lengths[batch.sentences]))
-        means = as_float64(sentence_means(units, owner, count))
-        centres = as_float64(sentence_means(vectors, owner, count))
-        self.intra[self._index(np.array(batch.sentences))] = (means * unit(centres)).sum(dim=-1)
-        block = self._index(self.plan.block[batch.sentences])
-        self.block_totals.index_add_(0, block, means)
-        self.block_squares.index_add_(0, block, squared_norm(means))
+    baselines, matched = kept.baseline_shares()
+    cloud = Cloud(sample.variances(), sample.cosine_by_dimension(), sample.first.table)
+    of_layers |= {f"{name}_baseline": v for name, v in zip(MEV_VARIANTS, baselines, strict=True)}
+    of_layers |= {name: measure(cloud) for name, measure in SHAPES.items()}
+    of_layers |= {name: measure(cloud.vectors) for name, measure in own.of_layers.items()}
 
-        word = self.plan.word_at[places]
-        rows = np.flatnonzero(word >= 0)
-        for first in range(0, len(rows), 256):  # small float64 copies stay in the CPU's cache
-            some = rows[first : first + 256]
-            contexts = as_float64(units.index_select(0, self._index(some)))
-            self.word_totals.index_add_(0, self._index(word[some]), contexts)
-            self.word_squares.index_add_(0, self._index(word[some]), squared_norm(contexts))
-
-    def totals(self) -> list[Tensor]:
-        """All that `add` changes. Those of several shares of a corpus add up to the whole's."""
-        of_words = [self.word_totals, self.word_squares]
-        return [*of_words, self.block_totals, self.block_squares, self.intra, self.norms]
-
-    def self_similarity(self) -> Tensor:
-        """(words, layers)"""
-        n = np.bincount(self.plan.word_at[self.plan.word_at >= 0])
-        return _mean_over_pairs(self.word_totals, self.word_squares, self._index(n)[:, None])
-
-    def intra_similarity(self) -> Tensor:
-        """(sentences of two or more words, layers)"""
-        return self.intra[self._index(np.flatnonzero(self.lengths > 1))]
-
-    def random_similarity(self) -> Tensor:
-        """(layers,)"""
-        total, squares = self.block_totals.sum(dim=0), self.block_squares.sum(dim=0)
-        return _mean_over_pairs(total, squares, len(self.lengths))
-
-    def random_similarity_by_block(self) -> Tensor:
-        """(blocks, layers)"""
-        n = self._index(np.bincount(self.plan.block))[:, None]
-        return _mean_over_pairs(self.block_totals, self.block_squares, n)
-
-    def norm_ratio(self) -> Tensor:
-        """(layers,): the longest word vector over the median one."""
-        return self.norms.amax(dim=0) / self.norms.median(dim=0).values
-
-    def _zeros(self, *shape: int) -> Tensor:
-        return torch.zeros(shape, dtype=torch.float64, device=self.device)
-
-    def _index(self, indices: Indices) -> Tensor:
-        return torch.as_tensor(indices, device=self.device)
-
-
-class KeptVectors:
-    """What MEV needs: each word's vectors, and the random words of the baseline.
-
-    Shares come as (3, ...): the paper's MEV, the centred one and the released one.
-    """
-
-    def __init__(self, plan: Plan, rows: WordRows, device: torch.device) -> None:
-        self.plan, self.rows, self.processes, self.device = (
-            plan,
-            rows,
-            rows.processes,
-            summing_device(device),
-        )
-        self.baseline_row_at = row_numbers(plan.baseline, len(plan.word_at))
-        self.baseline = RowsOnDevice(len(plan.baseline), rows.layers, rows.width, self.device)
-
-    def add(self, batch: Batch) -> None:
-        places = self.plan.places(batch.sentences)
-        self.rows.add(places, batch.vectors)
-        self.baseline.write(self.baseline_row_at[places], batch.vectors)
-
-    def word_shares(self) -> Tensor:
-        """(3, words, layers), NaN for a word that the scratch budget left out."""
-        shares = self._zeros()
-        # Padding is waste on a CPU. On a GPU it spares a round of launches for each common word.
-        for words, layers, vectors, n in self.rows.by_word(padded=self.device.type != "cpu"):
-            if n[0] == n[-1]:
-                found = variance_of_vectors(vectors)
-            else:
-                found = variance_of_padded(vectors, torch.tensor(n, device=self.device)[:, None])
-            shares[:, words, layers] = torch.stack(list(found))
-        return self._of_all_processes(shares)
-
-    def baseline_shares(self) -> tuple[Tensor, Tensor]:
-        """(3, layers) for all the random words, and (3, words, layers) at each word's own n."""
-        self.processes.add_up(self.baseline.table)
-        # In float64, since the first of these may be a huge vector that most groups do not hold.
-        vectors, most = as_float64(self.baseline.table).transpose(0, 1), len(self.plan.baseline)
-        gram, matched, kept = vectors @ vectors.mT, self._zeros(), self.plan.kept
-        whole = torch.stack(list(variance_of_groups(gram, most)))
-        sizes = [(n, list(words)) for n, words in groupby(kept, lambda word: len(kept[word]))]
-        for n, words in sizes[self.processes.rank :: self.processes.size]:
-            found = torch.stack(list(variance_of_groups(gram, n))) if n < most else whole
-            matched[:, words] = found[:, None]
-        return whole, self._of_all_processes(matched)
-
-    def _zeros(self) -> Tensor:
-        shape = 3, len(self.plan.words), self.rows.layers
-        return torch.zeros(shape, dtype=torch.float64, device=self.device)
-
-    def _of_all_processes(self, shares: Tensor) -> Tensor:
-        self.processes.add_up(shares)
-        shares[:, [i for i in range(shares.shape[1]) if i not in self.plan.kept]] = torch.nan
-        return shares
+    if own.standardised:  # the means and spreads are known only now, so the words are read again
+        sums = CosineSums(plan, *shape, device)
+        mean, spread = (v.float().to(device) for v in sample.mean_and_spread())
+        for batch in seen or batches():
+            z = (batch.vectors - mean).div_(spread)
+            sums.add(Batch(batch.sentences, z, torch.linalg.vector_norm(z, dim=-1)))
+        processes.add_up(*sums.totals())
+        of_words["self_sim_standardised"] = sums.self_similarity()
+        of_sentences["intra_sim_standardised"] = sums.intra_similarity()
+    parts = (
+        of_words,
+        of_sentences,
+        of_blocks,
+        of_layers,
+        dict(zip(MEV_VARIANTS, matched, strict=True)),
+    )
+    words, sentences, blocks, layers, at_own_n = ({k: v.cpu() for k, v in p.items()} for p in parts)
+    return Measured(words, sentences, blocks, layers, at_own_n, cloud.vectors[:sample_size])
 
 
-def _word_table(reading: Reading, plan: Plan, per_word: dict[str, Tensor]) -> pd.DataFrame:
+def _room(device: torch.device) -> int:
+    return int(psutil.virtual_memory().available) if device.type == "cpu" else free_memory(device)
+
+
+def layer_table(layers: list[int], found: Measured) -> pd.DataFrame:
+    random, whole = found.of_layers["random_cosine"], found.of_layers
+    _, random_margin = mean_and_margin(found.of_blocks["random_cosine"])
+    items = found.of_words | found.of_sentences
+    columns = {"layer": torch.tensor(layers), **_interval("random_cosine", random, random_margin)}
+    for name in ("self_sim", "intra_sim"):
+        mean, margin = mean_and_margin(items[name])
+        columns |= _interval(name, mean, margin)
+        columns |= _interval(f"{name}_adjusted", mean - random, margin.hypot(random_margin))
+    for name in MEV_VARIANTS:
+        mean, margin = mean_and_margin(items[name])
+        columns |= _interval(name, mean, margin)
+        columns[f"{name}_baseline"] = baseline = whole[f"{name}_baseline"]
+        columns |= _interval(f"{name}_adjusted", mean - baseline, margin)
+        excess = mean_and_margin(items[name] - found.matched_baselines[name])
+        columns[f"{name}_matched_baseline"] = mean - excess[0]
+        columns |= _interval(f"{name}_matched_adjusted", *excess)
+    columns |= {name: whole[name] for name in ("norm_ratio", *SHAPES)}
+    for name in sorted((n for n in items if n not in columns), key=lambda n: n not in BUILT_IN):
+        columns |= _interval(name, *mean_and_margin(items[name]))
+    columns |= whole
+    table = pd.DataFrame({name: values.numpy() for name, values in columns.items()})
+    return table[list(dict.fromkeys([*HEADLINE, *columns]))]
+
+
+def _word_table(reading: Reading, plan: Plan, found: Measured) -> pd.DataFrame:
     depth = len(reading.layers)
     return pd.DataFrame(
         {
             "word": [word for word in plan.words for _ in range(depth)],
             "layer": np.tile(reading.layers, len(plan.words)),
             "contexts": np.repeat([len(reading.contexts[word]) for word in plan.words], depth),
-            **{name: values.cpu().numpy().ravel() for name, values in per_word.items()},
+            **{name: values.numpy().ravel() for name, values in found.of_words.items()},
         }
     )
 
 
-def _cosine_columns(sums: CosineSums) -> dict[str, np.ndarray]:
-    random = sums.random_similarity().cpu().numpy()
-    _, random_margin = _mean_and_margin(sums.random_similarity_by_block())
-    columns = _with_interval("random_cosine", random, random_margin)
-    measures = {"self_sim": sums.self_similarity(), "intra_sim": sums.intra_similarity()}
-    for name, values in measures.items():
-        mean, margin = _mean_and_margin(values)
-        columns |= _with_interval(name, mean, margin)
-        columns |= _with_interval(
-            f"{name}_adjusted", mean - random, np.hypot(margin, random_margin)
-        )
-    return columns
-
-
-def _with_interval(name: str, value: np.ndarray, margin: np.ndarray) -> dict[str, np.ndarray]:
+def _interval(name: str, value: Tensor, margin: Tensor) -> dict[str, Tensor]:
     return {name: value, f"{name}_low": value - margin, f"{name}_high": value + margin}
-
-
-def _layer_table(
-    layers: list[int],
-    sums: CosineSums,
-    per_word: dict[str, Tensor],
-    baselines: Tensor,
-    matched: Tensor,
-) -> pd.DataFrame:
-    columns = {"layer": np.array(layers), **_cosine_columns(sums)}
-    for name, baseline, at_own_n in zip(VARIANTS, baselines.cpu().numpy(), matched, strict=True):
-        mean, margin = _mean_and_margin(per_word[name])
-        columns |= _with_interval(name, mean, margin)
-        columns[f"{name}_baseline"] = baseline
-        columns |= _with_interval(f"{name}_adjusted", mean - baseline, margin)
-        excess = _mean_and_margin(per_word[name] - at_own_n)
-        columns[f"{name}_matched_baseline"] = mean - excess[0]
-        columns |= _with_interval(f"{name}_matched_adjusted", *excess)
-    columns["norm_ratio"] = sums.norm_ratio().double().cpu().numpy()
-    adjusted = ["self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted"]
-    return pd.DataFrame(columns)[list(dict.fromkeys([*HEADLINE, *adjusted, *columns]))]
-
-
-def _mean_and_margin(samples: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    mean, margin = intervals.mean_and_margin(samples)
-    return mean.numpy(), margin.numpy()
-
-
-def _mean_over_pairs(total: Tensor, squares: Tensor, n: Tensor | int) -> Tensor:
-    """The mean dot product of two different vectors out of n.
-
-    `total` is their sum, and `squares` the sum of their squared norms.
-    """
-    pairs = torch.as_tensor(n * n - n, dtype=total.dtype, device=total.device)
-    return (squared_norm(total) - squares) / pairs.where(pairs > 0, torch.nan)

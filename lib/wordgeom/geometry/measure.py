@@ -1,27 +1,33 @@
 """`measure`: from a model and a corpus to a result, through the cache."""
 
+import json
 import time
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, overload
 
 import torch
 
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.geometry.layers import measure_geometry
+from wordgeom.geometry.layers import BUILT_IN, measure_geometry
+from wordgeom.geometry.own_measures import OwnMeasures
 from wordgeom.geometry.preview import Preview, preview, require_memory
 from wordgeom.geometry.sampling import Plan, make_plan
 from wordgeom.models.devices import is_out_of_memory
+from wordgeom.models.forward_pass import Batch
 from wordgeom.models.job import Job
 from wordgeom.models.loading import open_model
 from wordgeom.models.processes import SINGLE_PROCESS, ProcessGroup, process_group
-from wordgeom.models.reading import Reading, encode_corpus
+from wordgeom.models.reading import Reading, encode_corpus, layers_of
 from wordgeom.models.sources import ModelLike, Runner
 from wordgeom.options import Options
 from wordgeom.paths import cache_folder, user_path
+from wordgeom.plot import picture_of_layers
 from wordgeom.results import Result, provenance
-from wordgeom.store import export, require_exportable, stored, stored_under
-from wordgeom.text.corpora import CorpusLike
+from wordgeom.store import export, key_of, require_exportable, stored, stored_under
+from wordgeom.text.corpora import CorpusLike, corpus_path
 
 
 @overload
@@ -53,54 +59,90 @@ def measure(
     distributed: bool = False,
     **options: Any,
 ) -> Result | Preview:
-    """Measure random-word similarity, SelfSim, IntraSim and MEV in each layer of a model.
+    """Measure each layer: random-word similarity, SelfSim, IntraSim, MEV and the cloud's shape.
 
-    With `out`, the `Result` is also written to that folder. With `check`, nothing is measured: the
-    report says how the model reads the corpus and what the run would cost. With `distributed`,
-    the processes that torchrun started share the run: all must call this, and the first writes.
+    With `out`, the `Result` and a picture are also written to that folder. With `check`, nothing
+    is measured: the report says how the model reads the corpus and what the run would cost. With
+    `distributed`, the processes that torchrun started share the run: all must call this, and the
+    first writes.
+
+    Three more options add columns. `standardised=True` gives SelfSim and IntraSim after z-scoring,
+    at the cost of a second pass unless the vectors fit in memory.
+    `word_measures` maps a name to a function from one word's vectors,
+    (n, layers, d), to (layers,). `layer_measures` does so for a sample of all words' vectors. A run
+    with such functions is never cached.
     """
-    chosen = Options.of(options)
+    own, chosen = measuring_options(options)
     if check:
-        return preview(Job.of(model, corpus, chosen))
+        return preview(Job.of(model, corpus, chosen), own)
     sharing = process_group(chosen) if distributed else nullcontext((SINGLE_PROCESS, chosen))
     with sharing as (processes, chosen):
         folder = user_path(out) if out is not None and processes.is_first else None
         if folder:
-            require_exportable(folder, ["layers", "words"])
-        result = Measurement.of(model, corpus, chosen).cached(processes)
+            require_exportable(folder, ["layers", "words"], corpus_path(corpus))
+        result = replace(Measurement.of(model, corpus, chosen), own=own).cached(processes)
     if folder:
-        export(result, folder)
+        export(result, folder, {"figures.png": picture_of_layers(result)})
     return result
 
 
+def measuring_options(given: dict[str, Any]) -> tuple[OwnMeasures, Options]:
+    rest = dict(given)
+    own = OwnMeasures.taken_from(rest, BUILT_IN)
+    return own, Options.of(rest, also=["standardised", "word_measures", "layer_measures"])
+
+
+Alongside = Callable[[Job, Runner, Reading], AbstractContextManager[Callable[[Batch], None]]]
+
+
+@dataclass(frozen=True)
 class Measurement(Job):
+    own: OwnMeasures = field(default_factory=OwnMeasures)
+    tokenizer: Any = None  # in place of the model's own
+    alongside: Alongside | None = None  # other work that the same pass serves
+    quiet: bool = False
+    # Shared by the steps of one training run, so that its corpus is tokenized once.
+    prepared: dict[str, tuple[Reading, Plan]] | None = None
+
+    @property
+    def key(self) -> str:
+        added = {"standardised": self.own.standardised, "tokenizer": _digest(self.tokenizer)}
+        return key_of({"job": super().key, **added}) if any(added.values()) else super().key
+
+    @property
+    def is_cacheable(self) -> bool:
+        return not (self.source.in_memory or self.own.has_functions)
+
     def prepare(self) -> tuple[Runner, Reading, Plan]:
-        model = open_model(self.source, self.options)
+        model = open_model(self.source, self.options, self.tokenizer)
+        layers = layers_of(model, self.source, self.options)
+        self.own.try_out(self.options.min_contexts, len(layers), model.width, model.device)
+        # ELMo numbers its tokens as it meets them, so its ids cannot be shared.
+        if self.prepared is None or model.tokenizer is None:
+            return model, *self._read(model)
+        limit = getattr(model, "max_length", None)
+        reads_as = str([_digest(model.tokenizer), model.kind, layers, model.width, limit])
+        if reads_as not in self.prepared:
+            self.prepared[reads_as] = self._read(model)
+        return model, *self.prepared[reads_as]
+
+    def _read(self, model: Runner) -> tuple[Reading, Plan]:
         reading = encode_corpus(model, self.source, self.corpus, self.options)
-        require_memory(model, reading, self.options)
-        plan = make_plan(reading, model.width, self.options)
-        if len(plan.kept) < len(plan.words):
-            reading.warnings.append(
-                f"MEV uses a seeded sample of {len(plan.kept):,} of the {len(plan.words):,} words, "
-                f"to stay within --scratch-gb {self.options.scratch_gb:g}."
-            )
-        return model, reading, plan
+        require_memory(model, reading, self.options, self.own)
+        return reading, make_plan(reading, model.width, self.options)
 
     def run(self, processes: ProcessGroup = SINGLE_PROCESS) -> Result:
         started = time.perf_counter()
         model, reading, plan = self.prepare()
-        for warning in reading.warnings if processes.is_first else []:
+        loud = processes.is_first and not self.quiet
+        for warning in reading.warnings if loud else []:
             notify(f"{self.source.name}: {warning}")
-        label, budget = self.label if processes.is_first else None, self.options.batch_tokens
-        try:
-            tables = measure_geometry(model, reading, plan, budget, label, processes)
-        except RuntimeError as error:
-            if not is_out_of_memory(error):
-                raise
-            raise WordgeomError(
-                f"the sums for {len(plan.words):,} words do not fit in memory; choose fewer "
-                "--layers, a higher --min-contexts or a lower --batch-tokens"
-            ) from error
+        label, budget = self.label if loud else None, self.options.batch_tokens
+        others = self.alongside(self, model, reading) if self.alongside else nullcontext()
+        with naming_a_lack_of_memory(plan), others as listener:
+            tables = measure_geometry(
+                model, reading, plan, budget, label, processes, self.own, listener
+            )
         run = {
             **self.record(model),
             "counts": {**reading.counts, "words_with_mev": len(plan.kept)},
@@ -121,10 +163,10 @@ class Measurement(Job):
         """
         if len(set(processes.gathered(self.key))) > 1:
             raise WordgeomError("the processes were given different models, corpora or options")
-        if self.source.in_memory:
+        if not self.is_cacheable:
             return self.run(processes)
         folder, first = cache_folder("geometry") / self.key, processes.is_first
-        found = processes.gathered(stored_under(folder, self.key) if first else None)[0]
+        found = processes.gathered(self.from_the_cache() if first else None)[0]
         for warning in found.run["warnings"] if found and first else []:
             notify(f"{self.source.name}: {warning}")
         if found is None and processes.size == 1:
@@ -133,3 +175,32 @@ class Measurement(Job):
             made = self.run(processes)
             found = stored(folder, self.key, lambda: made) if first else made
         return Result(found.tables, self.under_these_names(found.run))
+
+    def from_the_cache(self) -> Result | None:
+        return (
+            stored_under(cache_folder("geometry") / self.key, self.key)
+            if self.is_cacheable
+            else None
+        )
+
+
+@contextmanager
+def naming_a_lack_of_memory(plan: Plan) -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        if not is_out_of_memory(error):
+            raise
+        raise WordgeomError(
+            f"the sums for {len(plan.words):,} words do not fit in memory; choose fewer "
+            "--layers, a higher --min-contexts or a lower --batch-tokens"
+        ) from error
+
+
+def _digest(tokenizer: Any) -> str | None:
+    """Of all that decides its ids. Each call resets its padding and truncation."""
+    if tokenizer is None:
+        return None
+    rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": 0, "truncation": 0}
+    marks = [tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.model_max_length]
+    return key_of({"rules": rules, "marks": marks})

@@ -7,7 +7,9 @@ import psutil
 import torch
 
 from wordgeom.errors import WordgeomError
-from wordgeom.geometry.sampling import BASELINE_WORDS, MEV_CONTEXTS
+from wordgeom.geometry.layers import NEIGHBOURS
+from wordgeom.geometry.own_measures import OwnMeasures
+from wordgeom.geometry.sampling import BASELINE_WORDS, MEV_CONTEXTS, SAMPLED_WORDS
 from wordgeom.metrics.fast_variance import variance_of_vectors
 from wordgeom.models.devices import tuned_cpu
 from wordgeom.models.forward_pass import default_batch_tokens, word_vectors
@@ -70,7 +72,7 @@ class Preview:
         )
 
 
-def preview(job: Job) -> Preview:
+def preview(job: Job, own: OwnMeasures) -> Preview:
     options, corpus = job.options, job.corpus
     model = open_model(job.source, options)
     distinct = set(corpus.sentences)
@@ -86,6 +88,7 @@ def preview(job: Job) -> Preview:
         contexts = [len(places) for places in reading.contexts.values()]
         sentences = len(reading.sentences)
     counts, layers = reading.counts, len(reading.layers)
+    own.try_out(options.min_contexts, layers, model.width, model.device)
     scale = sentences / len(reading.sentences)
 
     row_bytes = 4 * layers * model.width
@@ -104,9 +107,9 @@ def preview(job: Job) -> Preview:
         unknown_share=counts["unknown_pieces"] / counts["pieces"],
         lost_words=counts["words_without_a_piece"] + counts["words_beyond_the_length_limit"],
         qualifying_words=len(contexts),
-        seconds=pieces * _seconds_per_piece(model, reading)
+        seconds=(1 + own.standardised) * pieces * _seconds_per_piece(model, reading)
         + kept * _seconds_per_kept_vector(model, layers),
-        memory_bytes=_memory_bytes(model, layers, len(contexts), occurrences, options),
+        memory_bytes=_memory_bytes(model, layers, len(contexts), occurrences, options, own),
         scratch_bytes=kept * row_bytes,
         warnings=reading.warnings,
     )
@@ -123,10 +126,11 @@ _SECONDS_TO_PROBE = 1.5
 
 
 def _memory_bytes(
-    model: Runner, layers: int, words: int, occurrences: int, options: Options
+    model: Runner, layers: int, words: int, occurrences: int, options: Options, own: OwnMeasures
 ) -> int:
     weights = sum(weight.nbytes for weight in model.network.parameters() if not weight.is_meta)
-    sums = 8 * words * layers * model.width
+    held = min(occurrences, 2 * SAMPLED_WORDS if own.of_layers else NEIGHBOURS)
+    sums = layers * model.width * (8 * words + 8 * model.width + 4 * held)
     pieces = options.batch_tokens or default_batch_tokens(model.device)
     batch = 4 * pieces * model.width * (model.depth + 3 * layers + 16)
     baseline = layers * BASELINE_WORDS * (12 * model.width + 24 * BASELINE_WORDS)
@@ -134,10 +138,10 @@ def _memory_bytes(
     return int(_PYTHON_AND_TORCH + weights + sums + max(batch, baseline) + text)
 
 
-def require_memory(model: Runner, reading: Reading, options: Options) -> None:
+def require_memory(model: Runner, reading: Reading, options: Options, own: OwnMeasures) -> None:
     """On the CPU, running out ends in a silent kill, so refuse first."""
     words, occurrences = len(reading.contexts), reading.counts["word_occurrences"]
-    needed = _memory_bytes(model, len(reading.layers), words, occurrences, options)
+    needed = _memory_bytes(model, len(reading.layers), words, occurrences, options, own)
     total = psutil.virtual_memory().total
     if model.device.type == "cpu" and needed > total:
         raise WordgeomError(

@@ -13,6 +13,7 @@ from wordgeom.text.words import seeded_rank
 MEV_CONTEXTS = 1000
 BASELINE_WORDS = 1000
 BLOCKS = 20
+SAMPLED_WORDS = 20_000
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Plan:
     block: Indices  # sentence -> its block for the interval of random-word similarity
     kept: dict[int, list[int]]  # word -> the places that its MEV uses; fewest places first
     baseline: list[int]  # places of random words from different sentences
+    sample: Indices  # places of a seeded sample of all occurrences; any start of it is one too
     scratch_bytes: int
 
     def places(self, sentences: list[int]) -> Indices:
@@ -66,8 +68,16 @@ def make_plan(reading: Reading, width: int, options: Options) -> Plan:
         rows += len(places)
     if not kept:
         raise WordgeomError(f"--scratch-gb {options.scratch_gb} is too small for any word's MEV")
+    if len(kept) < len(words):
+        reading.warnings.append(
+            f"MEV uses a seeded sample of {len(kept):,} of the {len(words):,} words, "
+            f"to stay within --scratch-gb {options.scratch_gb:g}."
+        )
     kept = dict(sorted(kept.items(), key=lambda item: (len(item[1]), item[0])))
-    return Plan(words, starts, word_at, block, kept, baseline, rows * row_bytes)
+    # Sentences are in their seeded order first, so that the corpus's own does not count.
+    sample = np.random.default_rng(options.seed).permutation(places_of(shuffled.tolist(), starts))
+    sample = sample[:SAMPLED_WORDS].copy()
+    return Plan(words, starts, word_at, block, kept, baseline, sample, rows * row_bytes)
 
 
 def shuffled_into_blocks(sentences: list[str], seed: int) -> tuple[Indices, Indices]:

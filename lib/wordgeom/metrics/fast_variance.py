@@ -115,13 +115,14 @@ def _split(vectors: Tensor) -> tuple[Tensor, Tensor]:
 # Up to these sizes the full solver is quicker. It needs far less time for values alone.
 _FULL_PAIRS_UP_TO, _FULL_VALUES_UP_TO = 20, 200
 _STEPS_BETWEEN_CHECKS = 8
+_MATRICES_AT_ONCE = 8192  # cuSOLVER's batched solver is reported to fail at about 32,000
 
 
 def top_eigenpair(matrices: Tensor) -> tuple[Tensor, Tensor]:
     """(..., k, k) in float64 to eigenvalues (...) and unit eigenvectors (..., k)."""
     if matrices.shape[-1] > _FULL_PAIRS_UP_TO and (found := _lanczos(matrices, tolerance=1e-10)):
         return found
-    values, vectors = torch.linalg.eigh(matrices)
+    values, vectors = _eigh(matrices)
     return values[..., -1], vectors[..., -1]
 
 
@@ -129,8 +130,17 @@ def top_eigenvalue(matrices: Tensor) -> Tensor:
     """An eigenvalue's error is about the square of its vector's, so it can stop sooner."""
     if matrices.shape[-1] > _FULL_VALUES_UP_TO and (found := _lanczos(matrices, tolerance=1e-5)):
         return found[0]
-    values: Tensor = torch.linalg.eigvalsh(matrices)
-    return values[..., -1]
+    tops = [torch.linalg.eigvalsh(some)[:, -1] for some in _in_chunks(matrices)]
+    return torch.cat(tops).view(matrices.shape[:-2])
+
+
+def _eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
+    values, vectors = zip(*map(torch.linalg.eigh, _in_chunks(matrices)), strict=True)
+    return torch.cat(values).view(matrices.shape[:-1]), torch.cat(vectors).view(matrices.shape)
+
+
+def _in_chunks(matrices: Tensor) -> tuple[Tensor, ...]:
+    return matrices.reshape(-1, *matrices.shape[-2:]).split(_MATRICES_AT_ONCE)
 
 
 def _lanczos(matrices: Tensor, tolerance: float) -> tuple[Tensor, Tensor] | None:
@@ -152,7 +162,7 @@ def _lanczos(matrices: Tensor, tolerance: float) -> tuple[Tensor, Tensor] | None
         basis[..., step, :], images[..., step, :] = direction[..., 0, :], image[..., 0, :]
         if (step + 1) % _STEPS_BETWEEN_CHECKS == 0:
             known, mapped = basis[..., : step + 1, :], images[..., : step + 1, :]
-            values, mixes = torch.linalg.eigh(known @ mapped.mT)
+            values, mixes = _eigh(known @ mapped.mT)
             value, mix = values[..., -1:, None], mixes[..., -1:].mT
             vector = mix @ known
             residual = (mix @ mapped - value * vector).norm(dim=-1, keepdim=True)

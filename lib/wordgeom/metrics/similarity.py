@@ -1,8 +1,9 @@
-"""The three cosine measures, as their equations are written."""
+"""The three cosine measures, and CKA, as their equations are written."""
 
 from math import nan
 
 from torch import Tensor
+from torch.linalg import matrix_norm
 
 from wordgeom.metrics.tensors import as_float64, sentence_means, squared_norm, unit
 
@@ -35,3 +36,14 @@ def similarity_by_dimension(vectors: Tensor, sentence: Tensor) -> Tensor:
     m = sentence_means(unit(as_float64(vectors)), sentence)
     pairs = len(m) ** 2 - len(m)
     return (m.sum(dim=0).square() - m.square().sum(dim=0)) / (pairs or nan)
+
+
+def linear_cka(x: Tensor, y: Tensor) -> Tensor:
+    """How alike two sets of vectors for the same n items are, up to a rotation and a scale.
+
+    Kornblith et al. (2019): (n, ..., d) and (n, ..., e) to (...), from 0 to 1.
+    """
+    x, y = (as_float64(v).movedim(0, -2) for v in (x, y))
+    x, y = x - x.mean(dim=-2, keepdim=True), y - y.mean(dim=-2, keepdim=True)
+    alike: Tensor = matrix_norm(y.mT @ x) ** 2 / (matrix_norm(x.mT @ x) * matrix_norm(y.mT @ y))
+    return alike

@@ -124,9 +124,9 @@ class WordRows:
     def add(self, places: Indices, vectors: Tensor) -> None:
         self.store.write(self.row_at[places], vectors)
 
-    def by_word(self, padded: bool = False) -> Iterator[Group]:
+    def by_word(self, padded: bool = False, all_layers: bool = False) -> Iterator[Group]:
         """This process's share of the words. Unless `padded`, a group's have equal contexts."""
-        parts, processes = list(self._parts(padded)), self.processes
+        parts, processes = list(self._parts(padded, all_layers)), self.processes
         nothing = _Part(slice(0, 0), slice(0, self.layers))
         parts += [nothing] * (-len(parts) % processes.size)
         for first in range(0, len(parts), processes.size):
@@ -145,14 +145,15 @@ class WordRows:
         rows = range(self.own_before[part.words.start], self.own_before[part.words.stop])
         return self.store.read(rows, part.layers)
 
-    def _parts(self, padded: bool) -> Iterator[_Part]:
+    def _parts(self, padded: bool, all_layers: bool) -> Iterator[_Part]:
         budget = _NUMBERS_ON_A_GPU if padded else _NUMBERS_AT_ONCE
         row, first = self.layers * self.width, 0
         while first < len(self.counts):
             most = int(self.counts[first] * (_PADDED_UP_TO if padded else 1))
             alike = int(np.searchsorted(self.counts, most, side="right"))
             stop = min(alike, first + max(1, budget // (most * row)))
-            step = self.layers if self.counts[first] * row <= max(budget, _LONGEST_READ) else 1
+            whole = all_layers or self.counts[first] * row <= max(budget, _LONGEST_READ)
+            step = self.layers if whole else 1
             for layer in range(0, self.layers, step):
                 yield _Part(slice(first, stop), slice(layer, layer + step))
             first = stop

@@ -34,6 +34,7 @@ def build(
     senteval: str | Path | None = None,
     quick: bool = False,
     recompute: bool | str = False,
+    only: str | Sequence[str] = (),
     **options: Any,
 ) -> Path:
     """Build the book into `out`, and return that folder.
@@ -41,35 +42,45 @@ def build(
     `models`, `corpus` and `options` (those of `measure`) add a "Your run" section to the
     chapters that measure models, and `vectors` to those that score static vectors.
     `senteval` is a folder of SentEval's files, on which the models are then probed.
-    `recompute` is True for every chapter, or the name of one.
+    `recompute` is True for every chapter, or the name of one. `only` names the chapters to
+    build, and the site then holds no others.
     """
     site = user_path(out).resolve()
     parameters = Parameters.of(models, corpus, quick, options, vectors, senteval)
     if parameters.quick and recompute:
         raise WordgeomError("--quick already computes everything; leave out --recompute")
     measured = chapters() if parameters.quick else chosen_chapters(recompute)
-    _require_replaceable(site)
+    wanted = [
+        n for name in ([only] if isinstance(only, str) else only) for n in chosen_chapters(name)
+    ]
+    built = [name for name in chapters() if name in wanted or not wanted]
+    if isinstance(recompute, str) and recompute not in built:
+        raise WordgeomError(f"--recompute {recompute} needs that chapter; add it to --only")
+    _require_replaceable(site, parameters)
     for source in parameters.vectors:
         locate(source)
     if parameters.senteval:
         senteval_files(parameters.senteval)
-    reader_results(parameters)  # first, so that a mistake shows at once; the notebooks reuse them
+    # First, so that a mistake shows at once. The notebooks then find these in the cache.
+    code = "".join(notebook_of(name).read_text(encoding="utf-8") for name in built)
+    if "your_run.geometry(" in code or not wanted:
+        reader_results(parameters, distil="your_run.model_scores(" in code)
 
     with locked(site), replacing(site) as draft:
         work = draft / ".work"
         # Recomputing takes hours, so its results outlive a failed build for the next one to use.
         resumable = cache_folder("recompute") / key_of({"site": str(site)})
         results = resumable if recompute else work / "results"
-        stage = Stage(work / "sources", parameters.quick)
+        stage = Stage(work / "sources", parameters.quick, wanted)
         at_once = 1 if recompute else min(_MOST_AT_ONCE, os.cpu_count() or 1)
         # Threads that spin while they wait would take the cores from the other chapters.
         common = {FILES: str(stage.files)} | ({"OMP_WAIT_POLICY": "passive"} if at_once > 1 else {})
         notebooks = {
             notebook_of(name): common | {MEASURE_INTO: str(results) if name in measured else ""}
-            for name in chapters()
+            for name in built
         }
         executed = execute_all(notebooks, asdict(parameters), at_once)
-        for name, notebook in zip(chapters(), executed, strict=True):
+        for name, notebook in zip(built, executed, strict=True):
             stage.add_notebook(name, notebook)
         if recompute:
             changes = differences(results, stored_results())
@@ -94,8 +105,13 @@ def chosen_chapters(choice: bool | str) -> list[str]:
     return [choice]
 
 
-def _require_replaceable(site: Path) -> None:
+def _require_replaceable(site: Path, given: Parameters) -> None:
     require_writable(site)
+    for name in [*given.models, *given.vectors, given.corpus, given.senteval]:
+        if name and (path := user_path(name).resolve()).is_relative_to(site) and path.exists():
+            raise WordgeomError(
+                f"the build replaces {site}, which holds {name}; choose another --out"
+            )
     if Path.cwd().is_relative_to(site):
         raise WordgeomError(f"the build replaces {site}, and you are in it; choose another --out")
     if site.is_dir() and any(site.iterdir()) and not (site / _MARKER).exists():

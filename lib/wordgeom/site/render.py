@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -44,7 +44,7 @@ def notebook_of(chapter: str) -> Path:
 class Stage:
     """A fresh folder of sources, so that nothing stale or private can reach the site."""
 
-    def __init__(self, folder: Path, quick: bool) -> None:
+    def __init__(self, folder: Path, quick: bool, only: Sequence[str] = ()) -> None:
         self.folder, sources = folder, book_sources()
         skipped = shutil.ignore_patterns("results", "timings", ".*")
         shutil.copytree(
@@ -58,6 +58,11 @@ class Stage:
         (folder / "notebooks").mkdir()
         self.contents = _load(sources / "_toc.yml")
         self.config = _load(sources / "_config.yml")
+        self.whole = not only
+        if only:
+            first, *rest = (f"notebooks/{name}" for name in chapters() if name in only)
+            pages = [{"file": page} for page in (*rest, "book/references")]
+            self.contents |= {"root": first, "parts": [{"caption": "Also", "chapters": pages}]}
         if quick:
             self.config["html"]["announcement"] = _QUICK_NOTICE
 
@@ -81,7 +86,8 @@ class Stage:
             (self.folder / name).write_text(yaml.safe_dump(content), encoding="utf-8")
         # `python -m jupyter_book` does not work, and without --all a failure passes when rerun.
         start = "from jupyter_book.cli.main import main; main()"
-        flags = ["--all", "-W", "--keep-going", "-n", "-q"]
+        # In a part of the book, a link to another chapter becomes plain text, with a warning.
+        flags = ["--all", "-q", *(["-W", "--keep-going", "-n"] if self.whole else [])]
         done = subprocess.run(
             [sys.executable, "-c", start, "build", str(self.folder), *flags],
             capture_output=True,

@@ -1,17 +1,16 @@
 """`distil`: one static vector for each word, from its contextual vectors."""
 
-import json
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
 
 import numpy as np
 import torch
-from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -19,7 +18,7 @@ from wordgeom.errors import WordgeomError, notify
 from wordgeom.metrics.fast_variance import leading_direction
 from wordgeom.metrics.tensors import as_float64
 from wordgeom.models.devices import tuned_cpu
-from wordgeom.models.forward_pass import word_vectors
+from wordgeom.models.forward_pass import Batch, word_vectors
 from wordgeom.models.job import Job
 from wordgeom.models.loading import open_model
 from wordgeom.models.reading import (
@@ -35,12 +34,15 @@ from wordgeom.models.word_rows import word_rows
 from wordgeom.options import Options, Recipe, flag
 from wordgeom.paths import cache_folder, user_path
 from wordgeom.static.vectors import Vectors, require_replaceable
-from wordgeom.store import clear_abandoned_drafts, key_of, locked, replacing
+from wordgeom.store import cache_entry, key_of
 from wordgeom.text.corpora import Corpus, CorpusLike, check_size, corpus_path
 from wordgeom.text.words import normalise, seeded_rank, words_of
 
 _SELECTING = ("contexts", "lowercase", "max_words", "max_length")
 
+
+Listener = Callable[[Batch], None]
+_Made = tuple[dict[str, Any], Tensor]  # the record, and the vectors as (layers, words, width)
 
 _METHODS: dict[str, Callable[[Tensor], Tensor]] = {
     "svd": leading_direction,
@@ -170,18 +172,8 @@ def distilled(job: Job, selection: Selection, method: str = "svd") -> dict[int, 
     if job.source.in_memory:
         run, tensor = _run(job, selection, method)
     else:
-        key = key_of({"job": job.key, "method": method, **asdict(selection)})
-        folder = cache_folder("distilled") / key
-        clear_abandoned_drafts(folder.parent)
-        with locked(folder):
-            try:
-                run = json.loads((folder / "run.json").read_text(encoding="utf-8"))
-                tensor = load_file(folder / "vectors.safetensors")["vectors"]
-            except (OSError, ValueError, SafetensorError):
-                run, tensor = _run(job, selection, method)
-                with replacing(folder) as draft:
-                    save_file({"vectors": tensor}, draft / "vectors.safetensors")
-                    (draft / "run.json").write_text(json.dumps(run), encoding="utf-8")
+        folder, run = _cached(job, selection, method, partial(_run, job, selection, method))
+        tensor = load_file(folder / "vectors.safetensors")["vectors"]
         run = {"key": job.key, **job.under_these_names(run)}
     for warning in run["warnings"]:
         notify(f"{job.source.name}: {warning}")
@@ -192,7 +184,38 @@ def distilled(job: Job, selection: Selection, method: str = "svd") -> dict[int, 
     return found
 
 
-def _run(job: Job, selection: Selection, method: str) -> tuple[dict[str, Any], Tensor]:
+@contextmanager
+def distilling_alongside(job: Job, model: Runner, reading: Reading) -> Iterator[Listener]:
+    """Listens to another pass over the whole corpus, and caches what `distilled` would give."""
+    started, selection, starts = time.perf_counter(), Selection(), sentence_starts(reading)
+    contexts = {word: [*places] for word, places in reading.contexts.items()}
+    if job.options.protocol == "standard":
+        words, needed = selection.choose(job.corpus, job.options)
+        number = {sentence.text: index for index, sentence in enumerate(reading.sentences)}
+        order = [number[text] for text in needed.sentences if text in number]
+        chosen = selection.places(words, [reading.sentences[index] for index in order])
+        place_of = places_of(order, starts)
+        contexts = {word: place_of[places].tolist() for word, places in chosen.items()}
+    own = replace(reading, contexts=contexts, warnings=[*reading.warnings])
+    with _collecting(job, model, own, "svd") as (listen, summarise):
+        yield listen
+        _cached(job, selection, "svd", lambda: summarise(started))
+
+
+def _cached(
+    job: Job, selection: Selection, method: str, compute: Callable[[], _Made]
+) -> tuple[Path, dict[str, Any]]:
+    def write(draft: Path) -> dict[str, Any]:
+        run, tensor = compute()
+        save_file({"vectors": tensor}, draft / "vectors.safetensors")
+        return {"run": run}
+
+    key = key_of({"job": job.key, "method": method, **asdict(selection)})
+    folder = cache_folder("distilled") / key
+    return folder, cache_entry(folder, write)["run"]
+
+
+def _run(job: Job, selection: Selection, method: str) -> _Made:
     started = time.perf_counter()
     corpus, contexts_in = job.corpus, None
     if job.options.protocol == "standard":
@@ -202,18 +225,11 @@ def _run(job: Job, selection: Selection, method: str) -> tuple[dict[str, Any], T
     check_size(f"the part of {corpus.name} that the words need", corpus.sentences, advice)
     model = open_model(job.source, job.options)
     reading = encode_corpus(model, job.source, corpus, job.options, contexts_in)
-    _fit_scratch(reading, model.width, job.options.scratch_gb)
-    tensor = _summarise(job, model, reading, method)
-    run = {
-        "words": list(reading.contexts),
-        "layers": reading.layers,
-        **job.record(model),
-        "counts": reading.counts,
-        "warnings": reading.warnings,
-        "device": str(model.device),
-        "seconds": round(time.perf_counter() - started, 1),
-    }
-    return run, tensor
+    with _collecting(job, model, reading, method) as (listen, summarise):
+        budget = job.options.batch_tokens
+        for batch in word_vectors(model, reading.sentences, reading.layers, budget, job.label):
+            listen(batch)
+        return summarise(started)
 
 
 def _fit_scratch(reading: Reading, width: int, gigabytes: float) -> None:
@@ -231,16 +247,29 @@ def _fit_scratch(reading: Reading, width: int, gigabytes: float) -> None:
         )
 
 
-@tuned_cpu()
-def _summarise(job: Job, model: Runner, reading: Reading, method: str) -> Tensor:
-    """(layers, words, width)"""
+@contextmanager
+def _collecting(
+    job: Job, model: Runner, reading: Reading, method: str
+) -> Iterator[tuple[Listener, Callable[[float], _Made]]]:
+    """What takes each batch of a pass, and what then makes the vectors."""
+    _fit_scratch(reading, model.width, job.options.scratch_gb)
     kept = dict(sorted(enumerate(reading.contexts.values()), key=lambda item: len(item[1])))
     shape, starts = (len(reading.layers), model.width), sentence_starts(reading)
-    with word_rows(kept, np.zeros(starts[-1], np.int64), shape, model.device) as rows:
-        sentences, budget = reading.sentences, job.options.batch_tokens
-        for batch in word_vectors(model, sentences, reading.layers, budget, job.label):
-            rows.add(places_of(batch.sentences, starts), batch.vectors)
+
+    def summarise(started: float) -> _Made:
         static = torch.empty(shape[0], len(kept), shape[1])
         for words, layers, vectors, _ in rows.by_word():
             static[layers, words] = _METHODS[method](vectors).float().cpu().transpose(0, 1)
-    return static
+        run = {
+            "words": list(reading.contexts),
+            "layers": reading.layers,
+            **job.record(model),
+            "counts": reading.counts,
+            "warnings": reading.warnings,
+            "device": str(model.device),
+            "seconds": round(time.perf_counter() - started, 1),
+        }
+        return run, static
+
+    with tuned_cpu(), word_rows(kept, np.zeros(starts[-1], np.int64), shape, model.device) as rows:
+        yield lambda batch: rows.add(places_of(batch.sentences, starts), batch.vectors), summarise

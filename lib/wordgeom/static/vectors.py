@@ -21,6 +21,7 @@ from wordgeom.options import Policy, Recipe
 from wordgeom.paths import require_writable, user_path
 from wordgeom.results import as_html, as_text
 from wordgeom.static.word2vec_format import starts_like_word2vec
+from wordgeom.store import locked, replacing_file
 from wordgeom.text.files import DAMAGED, opener_of
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz")
@@ -133,13 +134,8 @@ class Vectors:
         name, target = path.name.lower(), path.resolve()
         compression = next((end for end in _COMPRESSIONS if name.endswith(end)), "")
         binary = name.removesuffix(compression).endswith(".bin")
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.getpid()}{compression}")
-        try:
+        with locked(target), replacing_file(target, compression) as draft:
             self.to_gensim().save_word2vec_format(str(draft), binary=binary)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
         notify(f"wrote {len(self):,} vectors of {self.matrix.shape[1]} dimensions to {path}")
         return path
 

@@ -15,7 +15,7 @@ from wordgeom.models.devices import choose_device
 from wordgeom.models.elmo import BEGIN_SENTENCE, END_SENTENCE, BiLm, spelt, write_weights
 from wordgeom.options import DEFAULTS, Training
 from wordgeom.paths import cache_folder
-from wordgeom.store import key_of, locked, replacing
+from wordgeom.store import cache_entry, key_of, locked
 from wordgeom.text.corpora import Paragraphs
 from wordgeom.training.language_models import LanguageModel
 from wordgeom.training.text import END, TrainingText
@@ -138,8 +138,12 @@ def trained_bilm(corpus: Paragraphs, shape: Shape) -> tuple[Path, pd.DataFrame]:
     trainer, folder = bilm_trainer(text, shape), cache_folder("trained") / name
     with locked(checkpoint):
         curve = run_to_end(trainer, text.held_out, checkpoint, f"biLM on {corpus.name}")
+
+    def write(draft: Path) -> dict[str, Any]:
         assert isinstance(trainer.model, TwoWayModel)
-        with replacing(folder) as draft:
-            (draft / "options.json").write_text(json.dumps(shape.options()), encoding="utf-8")
-            write_weights(draft / "weights.hdf5", trainer.model.for_any_text())
+        (draft / "options.json").write_text(json.dumps(shape.options()), encoding="utf-8")
+        write_weights(draft / "weights.hdf5", trainer.model.for_any_text())
+        return {}
+
+    cache_entry(folder, write)
     return folder, pd.DataFrame(curve)

@@ -52,10 +52,7 @@ class TrainingText:
         with np.load(folder / "index.npz") as index:
             starts = {unit: index[unit] for unit in ("paragraph", "article")}
             counts = index["counts"]
-        text = cls(tokens, counts, numbers("ordered"), starts, numbers("shuffled"), numbers("held"))
-        if not len(text.ordered) == len(text.shuffled) == counts.sum():
-            raise ValueError(f"{folder} is cut short")
-        return text
+        return cls(tokens, counts, numbers("ordered"), starts, numbers("shuffled"), numbers("held"))
 
     def blocks(self, unit: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Some whole documents at a time: their tokens, and where each starts and the last ends."""

@@ -6,10 +6,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, overload
-from zipfile import BadZipFile
 
 import numpy as np
-import pandas as pd
 import torch
 
 from wordgeom.errors import WordgeomError, notify
@@ -17,7 +15,7 @@ from wordgeom.models.devices import choose_device, resources
 from wordgeom.options import LANGUAGE_MODELS, Training
 from wordgeom.paths import cache_folder, user_path
 from wordgeom.static.vectors import Vectors, require_replaceable
-from wordgeom.store import clear_abandoned_drafts, key_of, locked, replacing
+from wordgeom.store import cache_entry, clear_abandoned_drafts, key_of, locked
 from wordgeom.text.corpora import CorpusLike, Paragraphs, corpus_path, paragraphs_of
 from wordgeom.training import counts
 from wordgeom.training.language_models import NNLM, RNNLM, LanguageModel
@@ -69,21 +67,19 @@ def trained(
     if method in LANGUAGE_MODELS:
         checkpoint = cache_folder("checkpoints") / f"{name}.safetensors"
         trainer, label = new_trainer(method, text, options), f"{method} on {corpus.name}"
+        clear_abandoned_drafts(checkpoint.parent)
         with locked(checkpoint):
             curve = run_to_end(trainer, text.held_out, checkpoint, label, watch)
         return _with_curve(text.words, vectors_of(trainer.model, text).matrix, curve)
 
+    def write(draft: Path) -> dict[str, Any]:
+        matrix, cost = _learn(method, text, options)
+        np.save(draft / "vectors.npy", matrix)
+        return {"curve": [cost]}
+
     folder = cache_folder("trained") / name
-    clear_abandoned_drafts(folder.parent)
-    with locked(folder):
-        try:
-            matrix, cost = np.load(folder / "vectors.npy"), pd.read_csv(folder / "cost.csv")
-        except (OSError, ValueError, EOFError):
-            matrix, cost = _learn(method, text, options)
-            with replacing(folder) as draft:
-                np.save(draft / "vectors.npy", matrix)
-                cost.to_csv(draft / "cost.csv", index=False)
-    return _with_curve(text.words, matrix, cost.to_dict("records"))
+    curve = cache_entry(folder, write)["curve"]
+    return _with_curve(text.words, np.load(folder / "vectors.npy"), curve)
 
 
 def _with_curve(words: list[str], matrix: np.ndarray, curve: list[Any]) -> Vectors:
@@ -94,15 +90,13 @@ def _with_curve(words: list[str], matrix: np.ndarray, curve: list[Any]) -> Vecto
 
 
 def training_text(corpus: Paragraphs, options: Training) -> TrainingText:
+    def write(draft: Path) -> dict[str, Any]:
+        write_training_text(corpus, options, draft)
+        return {"files": corpus.files}
+
     folder = cache_folder("texts") / text_key(corpus, options)
-    clear_abandoned_drafts(folder.parent)
-    with locked(folder):
-        try:
-            return TrainingText.open(folder)
-        except (OSError, ValueError, BadZipFile):
-            with replacing(folder) as draft:
-                write_training_text(corpus, options, draft)
-        return TrainingText.open(folder)
+    cache_entry(folder, write)
+    return TrainingText.open(folder)
 
 
 def new_trainer(method: str, text: TrainingText, options: Training) -> Trainer:
@@ -124,7 +118,9 @@ def vectors_of(model: LanguageModel, text: TrainingText) -> Vectors:
     return Vectors(text.words, model.get_buffer("inputs")[FIRST_WORD:].cpu().numpy())
 
 
-def _learn(method: str, text: TrainingText, options: Training) -> tuple[np.ndarray, pd.DataFrame]:
+def _learn(
+    method: str, text: TrainingText, options: Training
+) -> tuple[np.ndarray, dict[str, float]]:
     wall, cpu = time.perf_counter(), time.process_time()
     if method in ("lsa", "ppmi-svd"):
         epochs, matrix = 1, _from_counts(method, text, options)
@@ -139,7 +135,7 @@ def _learn(method: str, text: TrainingText, options: Training) -> tuple[np.ndarr
         "cpu_seconds": round(time.process_time() - cpu, 1),
         **resources(),
     }
-    return matrix, pd.DataFrame([cost])
+    return matrix, cost
 
 
 def _from_counts(method: str, text: TrainingText, options: Training) -> np.ndarray:
@@ -147,6 +143,11 @@ def _from_counts(method: str, text: TrainingText, options: Training) -> np.ndarr
     if method == "lsa":
         unit = str(options.document)
         rank = min(len(text.words), len(text.starts[unit]) - 1)
+        if len(text.starts[unit]) == 2:
+            raise WordgeomError(
+                "lsa compares documents, and this text is one document. Put each on a line of its "
+                "own, or use ppmi-svd."
+            )
         blocks = counts.weighted_documents(text, unit, str(options.weighting))
     else:
         rank, matrix = (

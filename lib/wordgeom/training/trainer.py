@@ -4,6 +4,7 @@ The text is cut into streams that are read side by side, a few steps at a time. 
 estimated from a few sampled words, so a step touches only some rows of the two large tables.
 """
 
+import hashlib
 import json
 import math
 import sys
@@ -23,6 +24,7 @@ from tqdm import tqdm
 
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.models.devices import resources, tuned_cpu
+from wordgeom.store import replacing_file
 from wordgeom.text.words import seeded_rank
 from wordgeom.training.language_models import LanguageModel
 from wordgeom.training.text import END, TrainingText
@@ -295,15 +297,21 @@ def _point(trainer: Trainer, held_out: np.ndarray, totals: Point) -> Point:
 
 
 def _save(trainer: Trainer, path: Path, curve: list[Point], totals: Point) -> None:
+    tensors = trainer.tensors()
     record = {"format_version": CHECKPOINT_VERSION, "curve": curve, "totals": totals}
-    draft = path.with_suffix(".draft")
     try:
-        save_file(trainer.tensors(), draft, {"wordgeom": json.dumps(record)})
-        draft.replace(path)
+        with replacing_file(path) as draft:
+            metadata = {"wordgeom": json.dumps(record), "checksum": _checksum(tensors)}
+            save_file(tensors, draft, metadata)
     except SafetensorError as error:
         raise WordgeomError(f"cannot write the checkpoint {path}: {error}") from error
-    finally:
-        draft.unlink(missing_ok=True)
+
+
+def _checksum(tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(tensors[name].cpu().contiguous().numpy().data)
+    return digest.hexdigest()
 
 
 def _resume(trainer: Trainer, path: Path) -> tuple[list[Point], Point]:
@@ -314,10 +322,14 @@ def _resume(trainer: Trainer, path: Path) -> tuple[list[Point], Point]:
             record = json.loads(file.metadata()["wordgeom"])
             if record["format_version"] > CHECKPOINT_VERSION:
                 raise WordgeomError(f"{path} was written by a newer wordgeom; upgrade to resume")
-            trainer.restore({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-    except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if file.metadata().get("checksum") not in (None, _checksum(tensors)):
+                raise ValueError("it does not have its checksum")
+            trainer.restore(tensors)
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         raise WordgeomError(
-            f"the checkpoint {path} is damaged; delete it to start again"
+            f"the checkpoint {path} is damaged, or is for another reading of the text; "
+            "delete it to start again"
         ) from error
     if trainer.done < trainer.updates:
         notify(f"resuming at step {trainer.done:,} of {trainer.updates:,}")

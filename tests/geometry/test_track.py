@@ -1,0 +1,135 @@
+"""Following a training run: from its checkpoints, and from inside a Trainer."""
+
+import re
+
+import pytest
+import torch
+import transformers
+from matplotlib import pyplot
+from pandas.testing import assert_frame_equal
+
+import tiny
+import wordgeom as wg
+from wordgeom.cli import main
+from wordgeom.geometry.measure import Measurement
+from wordgeom.models.transformer import Transformer
+from wordgeom.paths import book_sources
+
+TEXTS = list(dict.fromkeys(tiny.sentences()))
+
+
+@pytest.fixture
+def run(tmp_path):
+    """In the order of their names, the steps would be 10, 100, 9."""
+    for step in (9, 10, 100):
+        tiny.save_model("bpe", tmp_path / "run" / f"checkpoint-{step}", seed=step)
+    return tmp_path / "run"
+
+
+def test_each_steps_rows_are_its_measurement_and_the_text_is_tokenized_once(run, monkeypatch):
+    read, encode = [], Transformer.encode
+    monkeypatch.setattr(Transformer, "encode", lambda *a: read.append(len(a[1])) or encode(*a))
+    steps = wg.track(run, TEXTS).steps
+    assert list(steps["step"].unique()) == [9, 10, 100]
+    assert read.count(len(TEXTS)) == 1
+    alone = wg.measure(wg.load_model(run / "checkpoint-100"), TEXTS).layers
+    last = steps.query("step == 100").drop(columns="step").reset_index(drop=True)
+    assert_frame_equal(last, alone, atol=1e-6)
+
+
+def test_an_interrupted_track_keeps_its_steps(run, tmp_path, monkeypatch):
+    measured, real = [], Measurement.run
+
+    def interrupted_once(job):
+        measured.append(job.source.name)
+        if len(measured) == 3:
+            raise KeyboardInterrupt
+        return real(job)
+
+    monkeypatch.setattr(Measurement, "run", interrupted_once)
+    with pytest.raises(KeyboardInterrupt):
+        wg.track(run, TEXTS, tmp_path / "out")
+    assert set(wg.read_result(tmp_path / "out").steps["step"]) == {9, 10}
+    assert set(wg.track(run, TEXTS, tmp_path / "out").steps["step"]) == {9, 10, 100}
+    assert len(measured) == 4
+
+
+def test_checkpoints_without_a_tokenizer_can_be_given_one(run, models, corpus, tmp_path, capsys):
+    expected = wg.track(run, corpus).steps
+    for file in run.glob("*/tokenizer*"):
+        file.unlink()
+    command = ["track", str(run), "--corpus", str(corpus), "--out", str(tmp_path / "out")]
+    assert main(command) == 2
+    assert "name one with --tokenizer" in capsys.readouterr().err
+    assert main([*command, "--tokenizer", str(models["bpe"])]) == 0
+    assert_frame_equal(wg.read_result(tmp_path / "out").steps, expected)
+    assert (tmp_path / "out" / "steps.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_what_is_not_one_run_is_refused(run, tmp_path):
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(wg.WordgeomError, match="holds no checkpoint-N folders"):
+        wg.track(tmp_path / "empty", TEXTS)
+    with pytest.raises(wg.WordgeomError, match="is not alone at step 9"):
+        wg.track([run, run / "checkpoint-9"], TEXTS)
+
+
+class Logger(transformers.TrainerCallback):
+    def __init__(self):
+        self.seen = []
+
+    def on_log(self, args, state, control, logs, **_):
+        self.seen += [(state.global_step, name) for name in logs]
+
+
+def trained(folder, callbacks, resume=None):
+    """With dropout and shuffling, so that any use of the random state would show."""
+    transformers.set_seed(0)
+    tokenizer = tiny.bpe()
+    tokenizer.pad_token = tokenizer.eos_token
+    model = transformers.GPT2LMHeadModel(tiny.network("bpe", len(tokenizer)).config)
+    rows = torch.tensor(tokenizer(" ".join(TEXTS))["input_ids"][:320]).view(-1, 16)
+    settings = transformers.TrainingArguments(
+        folder,
+        max_steps=5,
+        per_device_train_batch_size=8,
+        learning_rate=0.01,
+        logging_steps=2,
+        save_steps=3,
+        use_cpu=True,
+    )
+    data = [{"input_ids": row, "labels": row} for row in rows]
+    transformers.Trainer(
+        model, settings, train_dataset=data, processing_class=tokenizer, callbacks=callbacks
+    ).train(resume_from_checkpoint=resume)
+    return model
+
+
+def test_the_callback_changes_no_weight_and_reaches_the_users_logger(tmp_path):
+    quiet, logger = Logger(), Logger()
+    callback = wg.GeometryCallback(TEXTS, every=2, out=tmp_path / "out")
+    plain, followed = trained(tmp_path / "a", [quiet]), trained(tmp_path / "b", [logger, callback])
+    assert all(map(torch.equal, plain.parameters(), followed.parameters()))
+    assert [s for s, name in logger.seen if name == "geometry/random_cosine/layer_3"] == [
+        0,
+        2,
+        4,
+        5,
+    ]
+    assert [entry for entry in logger.seen if "geometry" not in entry[1]] == quiet.seen
+
+    saved = wg.track([tmp_path / "b" / "checkpoint-5"], TEXTS).steps
+    assert_frame_equal(callback.steps.query("step == 5").reset_index(drop=True), saved, atol=1e-6)
+    resumed = wg.GeometryCallback(TEXTS, every=2, out=tmp_path / "out")
+    trained(tmp_path / "b", [resumed], resume=str(tmp_path / "b" / "checkpoint-3"))
+    assert list(resumed.steps["step"].unique()) == [0, 2, 3, 4, 5]
+
+
+def test_the_manuals_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    text, names = (book_sources() / "book/manual/comparing.md").read_text(), {}
+    for example in re.findall(r"```python\n(.*?)```", text, re.S):
+        exec(example, names)
+    pyplot.close("all")
+    assert list(names["geometry"].steps["step"].unique()) == [0, 10, 20]
+    assert names["result"].layers[["spread", "spread_low", "kurtosis"]].notna().all(axis=None)
