@@ -7,7 +7,10 @@ import io
 import json
 import lzma
 import random
+import tarfile
 
+import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -17,6 +20,7 @@ from wordgeom.options import Options
 from wordgeom.text import corpora
 from wordgeom.text import files as text_files
 from wordgeom.text.corpora import load_corpus
+from wordgeom.text.corpus_files import read_texts, stream_texts
 from wordgeom.text.tables import rows_of
 
 TEXTS = [
@@ -88,6 +92,156 @@ def test_same_sentences_as_the_clean_file(write, name):
     assert read(write(SAVED[name], name)) == TEXTS
 
 
+LABELS = ["pos", "neg", "neg", "pos"]
+FRAMES = {
+    "named": pd.DataFrame({"text": TEXTS, "label": LABELS}),
+    "unfamiliar": pd.DataFrame({"stars": [5, 1, 1, 4], "review": TEXTS, "label": LABELS}),
+    "numbered": pd.DataFrame(zip(TEXTS, LABELS, strict=True)),
+    "three numbered": pd.DataFrame(zip(LABELS, TEXTS, [0.5, 1, 2, 3], strict=True)),
+    "some numbered": pd.DataFrame({1: LABELS, 3: TEXTS}),
+    "one named": pd.DataFrame({"text": TEXTS}),
+    "one unfamiliar": pd.DataFrame({"review": TEXTS}),
+    "one numbered": pd.DataFrame(TEXTS),
+    "series": pd.Series(TEXTS),
+    "named series": pd.Series(TEXTS, name="review"),
+    "shuffled index": pd.DataFrame(TEXTS, index=[7, 3, 0, 12]),
+    "named index": pd.DataFrame(TEXTS).rename_axis("id"),
+    "index of strings": pd.DataFrame({"review": TEXTS}, index=list("wxyz")),
+    "saved twice": pd.DataFrame({"Unnamed: 0": range(4), "review": TEXTS}),
+}
+
+
+def both_readers(path, column=None):
+    texts = read_texts(path, column, None)
+    assert list(stream_texts(path, column, None)) == texts
+    return texts
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.parametrize(("name", "sep"), [("a.csv", ","), ("a.csv", ";"), ("a.tsv", "\t")])
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("header", [True, False])
+def test_what_to_csv_writes(write, frame, name, sep, index, header):
+    saved = FRAMES[frame].to_csv(sep=sep, index=index, header=header)
+    assert both_readers(write(saved, name)) == TEXTS
+
+
+@pytest.mark.parametrize("frame", ["named", "numbered", "one named", "series", "named index"])
+def test_a_csv_called_txt(write, frame):
+    assert both_readers(write(FRAMES[frame].to_csv(), "a.txt")) == TEXTS
+
+
+def test_prose_with_a_comma_on_every_line_is_no_table(write):
+    lines = ["Well, it rains.", "Yes, it does.", "No, it snows."]
+    assert read(write(lines)) == lines
+    assert read(write(["text", *lines], "a.csv")) == lines
+
+
+@pytest.mark.parametrize("frame", FRAMES)
+@pytest.mark.filterwarnings("ignore:.*(column names|Index name)")
+def test_what_to_json_writes(write, frame):
+    saved = FRAMES[frame]
+    orients = ["index", "split", "records", "table"] + ["columns", "values"] * (saved.ndim - 1)
+    for orient in orients:
+        for indent in (0, 2):
+            path = write(saved.to_json(orient=orient, indent=indent), "a.json")
+            assert both_readers(path) == TEXTS, orient
+    assert (
+        both_readers(write(pd.DataFrame(saved).to_json(orient="records", lines=True), "a.json"))
+        == TEXTS
+    )
+    assert both_readers(write(saved.to_json(), "a.jsonl")) == TEXTS
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        {"data": TEXTS},
+        {"version": 2, "data": [{"text": text} for text in TEXTS]},
+        {"reviews": TEXTS},
+        {"text": TEXTS, "label": LABELS},
+    ],
+)
+def test_an_object_around_the_texts(write, value):
+    assert both_readers(write(json.dumps(value, indent=2), "a.json")) == TEXTS
+
+
+def test_one_record_on_one_line_stays_a_record(write):
+    assert read(write('{"text": "A cat.", "tags": ["a b", "c d"]}', "a.json")) == ["A cat."]
+    assert read(write('{"review": "A cat sat here.", "tags": ["a"]}', "a.json")) == [
+        "A cat sat here."
+    ]
+
+
+def test_a_to_json_line_may_be_longer_than_a_line_of_text(write):
+    texts = [f"Sentence {i} " + "of words " * 100 for i in range(2000)]
+    assert both_readers(write(pd.DataFrame({"text": texts}).to_json(), "a.json")) == texts
+
+
+@pytest.mark.parametrize("name", ["sent", "content"])
+@pytest.mark.parametrize("labels", [LABELS, ["very good", "very bad"] * 2])
+def test_a_label_with_the_name_of_a_text_column_is_not_the_corpus(write, name, labels):
+    path = write(pd.DataFrame({"review": TEXTS, name: labels}).to_csv(index=False), "a.csv")
+    with pytest.raises(WordgeomError, match=f"--column: review,{name}"):
+        read(path)
+    assert read(path, column="review") == TEXTS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "count", "notice"),
+    [
+        (
+            "a.csv",
+            "great product\nlove it\nworks well for me and my family.\nbad fit",
+            3,
+            "line 1 of a.csv as its header: 'great product'",
+        ),
+        (
+            "a.tsv",
+            'text\n"I am going home.\nIt is late.\nGood night."\nShe left.',
+            2,
+            "cells that span lines (1, the first at line 2)",
+        ),
+        ("a.csv", "0,1\nA cat sat.,pos\n", 1, "as its header: '0,1'"),
+        ("a.csv", "0,1\nA cat sat.,pos\n", 1, "reading column 0 of"),
+        ("a.csv", SAVED["title.csv"], 4, "skipping lines 1 to 2 of a.csv as a title"),
+        ("a.txt", "0\nA cat sat.\n", 2, "If it is a header"),
+    ],
+)
+def test_a_guess_is_reported(write, capsys, name, content, count, notice):
+    assert len(read(write(content, name))) == count
+    assert notice in capsys.readouterr().err
+
+
+def test_short_texts_are_not_taken_for_a_header(write):
+    texts = ["great product", "love it", "works well for me and my family.", "bad fit"]
+    saved = pd.DataFrame(zip(texts, LABELS, strict=True)).to_csv(header=False, index=False)
+    assert read(write(saved, "a.csv")) == texts
+    texts = ["It rained all day.", "content", "It rained again."]
+    assert read(write(texts, "a.csv")) == texts
+
+
+def test_a_column_called_by_a_number(write, capsys):
+    assert read(write(FRAMES["three numbered"].to_csv(), "a.csv"), column="1") == TEXTS
+    assert "called 1, which is number 3" in capsys.readouterr().err
+
+
+def test_an_empty_file_is_not_streamed(write):
+    with pytest.raises(WordgeomError, match="is empty"):
+        stream_texts(write("\n"), None, None)
+
+
+def test_other_formats_are_named(write, tmp_path):
+    with tarfile.open(tmp_path / "a.tar.gz", "w:gz") as archive:
+        archive.add(write(PLAIN), "corpus.txt")
+    np.save(tmp_path / "a.npy", TEXTS)
+    FRAMES["named"].to_pickle(tmp_path / "a.pkl")
+    for name, kind in {"a.tar.gz": "tar archive", "a.npy": "NumPy", "a.pkl": "pickle"}.items():
+        for reader in read_texts, stream_texts:
+            with pytest.raises(WordgeomError, match=f"is a {kind}"):
+                reader(tmp_path / name, None, None)
+
+
 @pytest.mark.parametrize("column", ["Satz", "SATZ", "2"])
 def test_a_named_column(write, column):
     assert read(write(SAVED["german.csv"], "a.csv"), column=column) == TEXTS
@@ -132,6 +286,10 @@ REFUSED = {
     "bad.jsonl": (json_lines() + '{"text": "cut', {}, "line 5 .* not JSON"),
     "nested.jsonl": ('{"text": ["a", "b"]}', {"column": "text"}, "a list or an object"),
     "surrogate.jsonl": ('{"text": "a \\ud83d b"}', {}, "half of a Unicode character"),
+    "deep.json": ("[" * 200_000 + "]" * 200_000, {}, r"nested beyond the limit of about [\d,]+"),
+    "deep.jsonl": ('{"text": "A."}\n' + '{"a":' * 2000 + "1" + "}" * 2000, {}, "nested beyond"),
+    "cut.json": (json.dumps({"data": TEXTS}, indent=1)[:-9], {}, "line 6 .* not JSON"),
+    "lists.json": ('{"train": ["A cat.", "A dog."], "test": ["A fox."]}', {}, "train, test"),
     "book.xlsx": (b"PK\x03\x04rest", {}, "Office file"),
     "no_mark.txt": ("A cat.".encode("utf-16-le"), {}, "--encoding utf-16-le"),
     "codec.txt": (PLAIN, {"encoding": "klingon"}, "not a known text encoding"),

@@ -25,11 +25,19 @@ _COMPRESSED: dict[bytes, Any] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _NOT_TEXT = {
-    b"PK\x03\x04": "a zip archive or an Office file",
-    b"\xd0\xcf\x11\xe0": "an Office file",
-    b"%PDF": "a PDF",
-    b"PAR1": "a Parquet file",
-    b"{\\rtf": "an RTF document",
+    rb"PK\x03\x04": "a zip archive or an Office file",
+    rb"\xd0\xcf\x11\xe0": "an Office file",
+    rb"%PDF": "a PDF",
+    rb"PAR1(?![ \t,])": "a Parquet file",
+    rb"\{\\rtf": "an RTF document",
+    rb".{257}ustar(  )?\0": "a tar archive, which must be unpacked",
+    rb"\x28\xb5\x2f\xfd": "a Zstandard file, which must be unpacked",
+    rb"\x93NUMPY": "a NumPy .npy file",
+    rb"\x80[\x02-\x05]": "a pickle",
+    rb"\x89HDF": "an HDF5 file",
+    rb"ARROW1\0|\xff{4}..\0\0": "an Arrow or Feather file",
+    rb"SQLite format 3\0": "an SQLite database",
+    rb'.{4}\0{4}\{"': "a safetensors file",
 }
 _MARKS = {  # UTF-32's mark starts with UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",
@@ -66,9 +74,8 @@ def read_lines(path: Path, encoding: str | None, longest: int) -> Iterator[str]:
 def _decoded(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Iterator[str]:
     chunks = iter(chunks)
     start = next(chunks, b"")
-    for signature, kind in _NOT_TEXT.items():
-        if start.startswith(signature):
-            raise WordgeomError(f"{path} is {kind}; save its text as .txt, .csv or .jsonl")
+    if kind := binary_format(start):
+        raise WordgeomError(f"{path} is {kind}; save its text as .txt, .csv or .jsonl")
     encoding = marked_encoding(start) or encoding or "utf-8"
     try:
         "".encode(encoding)
@@ -97,6 +104,17 @@ def _decoded(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Itera
 
 def _damaged(path: Path, error: BaseException) -> WordgeomError:
     return WordgeomError(f"{path} is damaged or cut short: {first_line(error)}")
+
+
+def binary_format(start: bytes) -> str | None:
+    """What a file is, if its first bytes are those of a known format other than text."""
+    return next((kind for magic, kind in _NOT_TEXT.items() if re.match(magic, start, re.S)), None)
+
+
+def suffix_of(path: Path) -> str:
+    """In lower case, and less that of any compression."""
+    packed = path.suffix.lower() in (".gz", ".bz2", ".xz")
+    return (Path(path.stem) if packed else path).suffix.lower()
 
 
 def is_utf8(content: bytes) -> bool:
