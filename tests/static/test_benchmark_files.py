@@ -1,3 +1,8 @@
+import io
+import re
+
+import numpy as np
+import pandas as pd
 import pytest
 
 from wordgeom import WordgeomError
@@ -20,6 +25,7 @@ PAIR_FORMS = {
     "pandas": ",word1,word2,similarity\n0,null,NA,1.5\n1,007,café,8\n2,cat,dog,-0.25\n",
     "more columns": "word1,word2,POS,score,SD\nnull,NA,N,1.5,1\n007,café,N,8,2\ncat,dog,N,-.25,1\n",
     "r": '"word1" "word2" "score"\n"1" "null" "NA" 1.5\n"2" "007" "café" 8\n"3" "cat" "dog" -.25\n',
+    "numbered by floats": "0\t1\t2.0\n" + TABS,
     "rating first": "1.5\tnull\tNA\n8\t007\tcafé\n-0.25\tcat\tdog\n",
 }
 
@@ -107,3 +113,79 @@ def test_the_flags_that_the_messages_name_work(write):
     found = read_benchmark(table, "cp1252", "Bob")
     assert (found.pairs[0], found.gold) == (("café", "dog"), [2, 1])
     assert read_benchmark(write(PLAIN), "cp1252").pairs == PAIRS
+
+
+RATED = [(*pair, gold) for pair, gold in zip(PAIRS, [1.5, 8, -0.25], strict=True)]
+ASKED = [("cat", "cats", "dog", "dogs"), ("Rome", "Italy", "Oslo", "Norway")]
+
+
+def saved_forms(frame):
+    indexes = [frame, frame.set_axis([7, 3, 12][: len(frame)]), frame.rename_axis("id")]
+    for table in [*indexes, frame.reset_index(), frame.reset_index(names="Unnamed: 0")]:
+        for sep in ",;\t ":
+            if sep != " " or "Unnamed: 0" not in table:
+                yield "a.csv", table.to_csv(sep=sep)
+        for orient in ("columns", "index", "split", "records", "table"):
+            if orient != "table" or "index" not in table:  # pandas cannot write that
+                yield "a.json", table.to_json(orient=orient)
+    for index in (True, False):
+        yield "a.csv", frame.to_csv(index=index, header=False)
+        yield "a.txt", frame.to_string(index=index)
+    yield "a.csv", frame.to_csv(index=False)
+    yield "a.csv", frame.set_axis(list("xyz")[: len(frame)]).to_csv()
+    yield "a.json", frame.to_json(orient="values")
+    yield "a.jsonl", frame.to_json(orient="records", lines=True)
+    file = io.StringIO()
+    np.savetxt(file, frame, "%s", header=" ".join(map(str, frame)))
+    yield "a.txt", file.getvalue()
+
+
+@pytest.mark.parametrize(
+    "names", [None, [1, 2, 5], ["word1", "word2", "score"], ["left", "right", "vote"]]
+)
+def test_pairs_as_pandas_and_numpy_save_them(write, names):
+    for name, content in saved_forms(pd.DataFrame(RATED, columns=names)):
+        found = read_benchmark(write(content, name))
+        assert (found.pairs, found.gold) == (PAIRS, [1.5, 8, -0.25]), content
+
+
+@pytest.mark.parametrize("names", [None, list("abcd"), ["V1", "V2", "V3", "V4"]])
+def test_analogies_as_pandas_and_numpy_save_them(write, names):
+    for name, content in saved_forms(pd.DataFrame(ASKED, columns=names)):
+        found = read_benchmark(write(content, name)).questions
+        assert [(*q[:3], *q.answers) for q in found] == ASKED, content
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        ("0,1,2\ncat,dog,7.5\n", "line 1 of .* as its header"),
+        (",left,right,vote\n0,cat,dog,7.5\n", "words from columns left, right"),
+        (",left,right,vote\n0,cat,dog,7.5\n", "ratings from column vote"),
+        ("first,second,third,fourth\ncat,cats,dog,dogs\n", "line 1 of .* as a question"),
+    ],
+)
+def test_a_guess_is_reported(write, capsys, content, notice):
+    read_benchmark(write(content, "a.csv"))
+    assert re.search(notice, capsys.readouterr().err)
+
+
+def test_the_offered_column_is_the_one_that_is_read(write):
+    path = write("0,1,2,3\ncat,dog,1,5\nant,bee,2,4\n")
+    with pytest.raises(WordgeomError, match="--score-column: 2, 3"):
+        read_benchmark(path)
+    assert read_benchmark(path, score_column="3").gold == [5, 4]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (",word,score\n0,cat,7.5\n1,dog,2\n", "neither pairs"),
+        ('[["cat", "dog", 1], ["ant", null, 2]]', "item 2 .* lacks a word"),
+        ('[["cat", "dog", 1], ["ant", ["bee"], 2]]', "item 2 .* a list"),
+        ('cat\t"dog\nant"\t1\ncow\tpig\t2\n', "line 1 .* spans lines"),
+    ],
+)
+def test_a_saved_table_of_something_else_is_refused(write, content, message):
+    with pytest.raises(WordgeomError, match=message):
+        read_benchmark(write(content))

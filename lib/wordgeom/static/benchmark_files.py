@@ -8,14 +8,25 @@ from pathlib import Path
 
 from wordgeom.errors import WordgeomError, notify
 from wordgeom.static.benchmarks import Analogies, Question, Similarities
-from wordgeom.text.files import read_text
-from wordgeom.text.tables import Row, column_named, find_delimiter, fold, rows_of
+from wordgeom.text.files import read_text, suffix_of
+from wordgeom.text.json_tables import JSON_SUFFIXES, NESTED, json_table, starts_like_json
+from wordgeom.text.tables import (
+    Row,
+    Table,
+    column_named,
+    counts_up,
+    find_delimiter,
+    fold,
+    names_an_index,
+    numbers_the_columns,
+    rows_of,
+)
 
 _NUMBER = re.compile(r"[-+−]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _SCORE = re.compile(r"score|similarity|sim|relatedness|rating|gold|mean|human.*|simlex.*")
 _WORD = re.compile(r"(word|w|term)[ _]?[1-4a-d]|target|answer|expected")
 _CATEGORY = re.compile("category|type|relation|section")
-_ID = re.compile(r"(.*[ _])?(id|index|row|no\.?|number)|#")
+_NUMBERED = re.compile(r"(v|x|f|_?c|col|column|field|var|word|w)[ _]?(\d+)")
 _QUOTED = re.compile('^"(.+)"$')
 _LETTERS = {"a", "b", "c", "d", "a*", "b*", "a'", "b'"}
 _LABEL = re.compile(r"(?!(n/?a|nan|null|none|inf|infinity)$)[^\W\d](?!.*\d[.,]\d).*")
@@ -33,33 +44,48 @@ def read_benchmark(
         for number, line in enumerate(text.split("\n"), 1)
         if (match := _SECTION.match(line))
     }
-    plain = _SECTION.sub("", _COMMENT.sub("", text))
-    header, rows, used = _table(path, plain, min(sections, default=len(text)))
-    numeric = _numeric_columns(header, rows)
-    words = _word_columns(header, rows, numeric)
-    named = header is not None and all(_names_a_word(header[i]) for i in words)
-    if len(words) == 4 and (named or not set(numeric) - {0}):
-        return _analogies(path, header, rows, words, sections)
-    if len(words) != 2:
+    if suffix_of(path) in JSON_SUFFIXES or starts_like_json(text):
+        table = json_table(path, text, width=4)
+        used = list(range(len(table.header or [])))
+    else:
+        plain = _SECTION.sub("", _COMMENT.sub("", text))
+        table, used = _table(path, plain, min(sections, default=len(text)))
+    header, rows, _ = table
+    if len(used) < 3:
         raise _neither(path)
     # A column without a name goes by its number in the file, where empty columns count.
     names = [(header and header[i]) or str(number + 1) for i, number in enumerate(used)]
-    if score_column and score_column.isdecimal() and int(score_column) - 1 in used:
+    numeric = _numeric_columns(header, rows)
+    indexes = [i for i in range(len(used)) if _is_index(i, header, rows)]
+    words = _word_columns(header, rows, numeric, indexes)
+    named = header is not None and all(_names_a_word(header[i]) for i in words)
+    analogies = len(words) == 4 and (named or set(numeric) <= {0, *indexes})
+    if not analogies and len(words) != 2:
+        raise _neither(path)
+    if not named and len(used) > max(3, len(words)):
+        notify(f"reading the words from columns {', '.join(names[i] for i in words)} of {path}")
+    if analogies:
+        if not header and not sections and suffix_of(path) in (".csv", ".tsv"):
+            notify(
+                f"reading line {rows[0].line} of {path} as a question. If it is a header, "
+                "call the columns word1, word2, word3 and word4."
+            )
+        return _analogies(path, table, words, sections)
+    if score_column and header and fold(score_column) in map(fold, header):
+        score = column_named(str(path), header, 0, score_column)
+    elif score_column and score_column.isdecimal() and int(score_column) - 1 in used:
         score = used.index(int(score_column) - 1)
     elif score_column:
         score = column_named(str(path), names, 0, score_column)
     else:
-        ratings = [i for i in numeric if i not in words and not _numbers_the_rows(i, names, rows)]
-        score = _score_column(path, names, ratings)
+        score = _score_column(path, names, [i for i in numeric if i not in words + indexes])
         if len(names) > 3:
             notify(f"reading the ratings from column {names[score]} of {path}")
-    return _pairs(path, rows, words, score)
+    return _pairs(path, table, words, score)
 
 
-def _table(
-    path: Path, text: str, first_section: int
-) -> tuple[list[str] | None, list[Row], list[int]]:
-    """The header if any, the rows below it, and which of the file's columns those hold."""
+def _table(path: Path, text: str, first_section: int) -> tuple[Table, list[int]]:
+    """The table, and which of the file's columns it holds."""
     rows = [
         Row(number, [_QUOTED.sub(r"\1", cell) for cell in line.split()])
         for number, line in enumerate(text.split("\n"), 1)
@@ -72,6 +98,11 @@ def _table(
     rows = [Row(row.line, [row.cells[i] for i in used if i < len(row.cells)]) for row in rows]
     if not rows or (width := _usual_width(rows)) < 3:
         raise _neither(path)
+    if len(rows[0].cells) == width - 1 and all(row.cells[0].isdigit() for row in rows[1:]):
+        # R names no column for its row numbers, and among spaces nor does pandas.
+        short = rows[0].cells
+        if numbers_the_columns(short) or not any(map(_NUMBER.fullmatch, short)):
+            rows[0] = Row(rows[0].line, ["", *short])
     header = _header_index(path, rows, width)
     titles = header
     if titles is None:
@@ -89,7 +120,7 @@ def _table(
                 f"line {row.line} of {path} has {len(row.cells)} fields, and most have {width}"
             )
     names = None if header is None else rows[header].cells
-    return names if names and len(names) == width else None, body, used[:width]
+    return Table(names if names and len(names) == width else None, body), used[:width]
 
 
 def _may_be_data(row: Row, width: int) -> bool:
@@ -102,11 +133,14 @@ def _header_index(path: Path, rows: list[Row], width: int) -> int | None:
     full = [row for row in rows if len(row.cells) == width]
     numeric = _numeric_columns(None, full[len(full) // 2 :])
     for index, names in enumerate(top):
+        if len(names) == width and len(numeric) < width and _is_numbered(names):
+            notify(f"reading line {rows[index].line} of {path} as its header")
+            return index
         if len(names) == width and any(_NUMBER.fullmatch(names[i]) for i in numeric):
             # Above the first rating, a word in its place is the column's name.
             above = top[index - 1] if index else []
             labels = len(above) == width and not any(map(_NUMBER.fullmatch, above))
-            if labels and _LABEL.fullmatch(above[numeric[-1]]):
+            if labels and (_LABEL.fullmatch(above[numeric[-1]]) or numeric[-1] == 0):
                 notify(f"reading line {rows[index - 1].line} of {path} as its header")
                 return index - 1
             return None
@@ -119,6 +153,12 @@ def _header_index(path: Path, rows: list[Row], width: int) -> int | None:
     return None
 
 
+def _is_numbered(names: list[str]) -> bool:
+    """As `0,1,2` and `V1,V2,V3,V4` are."""
+    numbers = [match[2] for name in names if (match := _NUMBERED.fullmatch(name))]
+    return (len(numbers) > 3 and counts_up(numbers)) or numbers_the_columns(names)
+
+
 def _numeric_columns(header: list[str] | None, rows: list[Row]) -> list[int]:
     columns = enumerate(zip(*(row.cells for row in rows), strict=True))
     return [
@@ -129,7 +169,9 @@ def _numeric_columns(header: list[str] | None, rows: list[Row]) -> list[int]:
     ]
 
 
-def _word_columns(header: list[str] | None, rows: list[Row], numeric: list[int]) -> list[int]:
+def _word_columns(
+    header: list[str] | None, rows: list[Row], numeric: list[int], indexes: list[int]
+) -> list[int]:
     names = [fold(name) for name in header or []]
     named = [i for i, name in enumerate(names) if _names_a_word(name)]
     if len(named) in (2, 4):
@@ -137,20 +179,21 @@ def _word_columns(header: list[str] | None, rows: list[Row], numeric: list[int])
         order = {i: names[i][-1] if names[i][-1] in "1234abc" else "z" for i in named}
         return named if lettered else sorted(named, key=order.__getitem__)
     width = len(rows[0].cells)
-    if width == 3 and 2 in numeric:
+    if width == 3 and 2 in numeric and not (0 in indexes and 0 in numeric and 1 not in numeric):
         return [0, 1]  # words such as 007 are still words
     labels = [i for i, name in enumerate(names) if _CATEGORY.fullmatch(name)]
-    return [i for i in range(width) if i not in numeric and i not in labels]
+    texts = [i for i in range(width) if i not in numeric and i not in labels]
+    return texts if len(texts) in (2, 4) else [i for i in texts if i not in indexes]
 
 
 def _names_a_word(name: str) -> bool:
     return bool(_WORD.fullmatch(fold(name))) or fold(name) in _LETTERS
 
 
-def _numbers_the_rows(column: int, names: list[str], rows: list[Row]) -> bool:
-    cells = [row.cells[column] for row in rows]
-    counting = any(cells == [str(i + first) for i in range(len(cells))] for first in (0, 1))
-    return bool(_ID.fullmatch(fold(names[column]))) or (column == 0 and counting)
+def _is_index(column: int, header: list[str] | None, rows: list[Row]) -> bool:
+    if header and names_an_index(header[column]) and (header[column] or not any(header[:column])):
+        return True
+    return column == 0 and counts_up([row.cells[0] for row in rows])
 
 
 def _score_column(path: Path, names: list[str], ratings: list[int]) -> int:
@@ -168,39 +211,41 @@ def _score_column(path: Path, names: list[str], ratings: list[int]) -> int:
     )
 
 
-def _pairs(path: Path, rows: list[Row], words: list[int], score: int) -> Similarities:
+def _pairs(path: Path, table: Table, words: list[int], score: int) -> Similarities:
     gold = []
-    for row in rows:
+    for row in table.rows:
         cell = row.cells[score]
         if _NUMBER.fullmatch(cell):
             gold.append(float(cell.replace(",", ".").replace("−", "-")))
         if not _NUMBER.fullmatch(cell) or not math.isfinite(gold[-1]):
-            raise WordgeomError(f"line {row.line} of {path} has {cell[:40]!r} for its rating")
-    pairs = (_words_in(path, row, words) for row in rows)
+            raise WordgeomError(
+                f"{table.unit} {row.line} of {path} has {cell[:40]!r} for its rating"
+            )
+    pairs = (_words_in(path, table.unit, row, words) for row in table.rows)
     return Similarities(path.name, [(one, other) for one, other in pairs], gold)
 
 
-def _analogies(
-    path: Path,
-    header: list[str] | None,
-    rows: list[Row],
-    words: list[int],
-    sections: dict[int, str],
-) -> Analogies:
+def _analogies(path: Path, table: Table, words: list[int], sections: dict[int, str]) -> Analogies:
+    header, rows, unit = table
     label = next((i for i, name in enumerate(header or []) if _CATEGORY.fullmatch(fold(name))), -1)
     questions = []
     for row in rows:
         above = max((line for line in sections if line < row.line), default=0)
         category = row.cells[label] if label >= 0 else sections.get(above, "")
-        a, b, c, d = _words_in(path, row, words)
+        a, b, c, d = _words_in(path, unit, row, words)
         questions.append(Question(a, b, c, (d,), category))
     return Analogies(path.name, questions)
 
 
-def _words_in(path: Path, row: Row, columns: list[int]) -> list[str]:
-    words = [row.cells[i] for i in columns]
+def _words_in(path: Path, unit: str, row: Row, columns: list[int]) -> list[str]:
+    words = [unicodedata.normalize("NFC", row.cells[i]) for i in columns]  # JSON may escape them
+    where = f"{unit} {row.line} of {path}"
     if not all(words):
-        raise WordgeomError(f"line {row.line} of {path} lacks a word")
+        raise WordgeomError(f"{where} lacks a word")
+    if NESTED in words:
+        raise WordgeomError(f"{where} has a list or an object in place of a word")
+    if any("\n" in word for word in words):
+        raise WordgeomError(f"{where} has a quoted word that spans lines")
     return words
 
 
