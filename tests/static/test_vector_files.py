@@ -1,5 +1,7 @@
 import bz2
+import csv
 import gzip
+import io
 import shutil
 import struct
 import tracemalloc
@@ -7,11 +9,14 @@ import unicodedata
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
+import torch
 from gensim.models import FastText, KeyedVectors, Word2Vec, fasttext
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from safetensors.torch import save_file
 
 import tiny
 from wordgeom import WordgeomError
@@ -126,6 +131,10 @@ def test_a_row_that_may_be_damaged_is_read_with_a_notice(write, capsys, content,
         (binary(ROWS)[:-5], "row 3 of the 3"),
         (binary(ROWS, count=2), "goes on after"),
         (binary(ROWS, count=10**11), "row 4"),
+        (binary(ROWS, count=10**12), "row 4 of the 1,000,000,000,000"),
+        (f"{10**12} 2\n{CLEAN}", "row 4 of the 1,000,000,000,000"),
+        (f"3 {10**12}\n{CLEAN}", "header says 1000000000000"),
+        (binary(ROWS).replace(b"3 2", b"3 %d" % 10**12), "1,000,000,000,000 dimensions"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut short"),
         (b"PK\x03\x04 and no more", "damaged"),
         ("x" * 3_000_000, "line 1"),
@@ -135,6 +144,141 @@ def test_a_row_that_may_be_damaged_is_read_with_a_notice(write, capsys, content,
 def test_a_damaged_file_is_refused_with_the_place(write, content, message):
     with pytest.raises(WordgeomError, match=message):
         read(write(content))
+
+
+SAVED = {
+    "cat": [0.125, 0.25, -0.5],
+    "word": [0.5, 0.75, 1.0],
+    "T cell": [1.0, 0.0, 2.5],
+    "007": [0.0, 1.0, 2.0],
+    ",": [-1.0, 0.5, 0.5],
+}
+FRAME = pd.DataFrame(SAVED.values(), index=list(SAVED))
+SEPARATORS = [",", ";", "\t", " "]
+
+
+def savetxt(table, **options):
+    file = io.StringIO()
+    np.savetxt(file, table, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("sep", SEPARATORS)
+@pytest.mark.parametrize(
+    "names", [[0, 1, 2], [1, 2, 3], [0, 4, 9], list("xyz"), ["dim_0", "dim_1", "dim_2"]]
+)
+@pytest.mark.parametrize("label", [None, "word", "index"])
+def test_a_header_is_no_vector(write, capsys, sep, names, label):
+    saved = FRAME.set_axis(names, axis=1).to_csv(sep=sep, index_label=label)
+    assert read(write(saved)) == SAVED
+    assert "reading line 1 as a header" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(FRAME.to_csv(sep=sep, header=False) for sep in SEPARATORS),
+        *(FRAME.to_csv(sep=sep, quoting=csv.QUOTE_NONNUMERIC) for sep in SEPARATORS),
+        *(FRAME.to_csv(sep=sep, quoting=csv.QUOTE_ALL) for sep in SEPARATORS),
+        *(FRAME.to_csv(sep=sep, decimal=",") for sep in ";\t"),
+        "sep=,\n" + FRAME.to_csv(lineterminator=",\n"),
+        "word 0.0 1.0 2e+00\n" + FRAME.to_csv(sep=" ", header=False),
+        FRAME.to_csv(index_label="Wort"),
+        FRAME.add_prefix("dimension ").to_csv(),
+        FRAME.to_string() + "\n",
+        FRAME.reset_index().set_axis(range(4), axis=1).to_csv(index=False),
+        '"V1" "V2" "V3"\n' + FRAME.to_csv(sep=" ", header=False, quoting=csv.QUOTE_NONNUMERIC),
+        savetxt(FRAME.reset_index(), fmt="%s", header="word 0 1 2"),
+        savetxt(FRAME.reset_index(), fmt="%s", header="my own vectors"),
+    ],
+    ids=lambda content: repr(content[:20]),
+)
+def test_vectors_as_pandas_numpy_and_r_save_them(write, content):
+    assert read(write(content)) == SAVED
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"ant": [0, 1], "bee": [0.5, 0.5]},
+        {"ant": [1, 2, 3], "bee": [0.5, 0.5, 0.5]},
+        {'"': [1, 0], '"hi"': [0, 1], "#": [1, 1], "a,1,2": [2, 1]},
+        {"#": [1, 0], "ant": [0, 1]},
+        {"17": [1, 0], "4": [0, 1]},
+        {**{str(n): [1, n] for n in range(150)}, "ant": [1, 0]},
+    ],
+)
+def test_rows_that_only_look_like_a_tables(write, table):
+    assert read(write([" ".join(map(str, [word, *row])) for word, row in table.items()])) == table
+
+
+def test_with_a_count_on_top_the_words_may_be_row_numbers(write):
+    assert read(write("2 2\n0 1 0\n1 0 1\n")) == {"0": [1, 0], "1": [0, 1]}
+
+
+WORDLESS, INDEXED = FRAME.reset_index(drop=True), FRAME.reset_index(names="word")
+IN_CELLS = pd.DataFrame({"word": list(SAVED), "vector": list(SAVED.values())})
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (savetxt(FRAME), "a matrix, but no words"),
+        (savetxt(FRAME, delimiter=","), "a matrix, but no words"),
+        (savetxt(FRAME, header="5 3"), "a matrix, but no words"),
+        (savetxt(FRAME, header="5 3", comments=""), "a matrix, but no words"),
+        (savetxt(FRAME * 8, fmt="%d"), "a matrix, but no words"),
+        (WORDLESS.to_csv(index=False), "a matrix, but no words"),
+        (WORDLESS[[0, 1]].to_csv(index=False, sep="\t"), "a matrix, but no words"),
+        (WORDLESS.to_csv(), "row numbers and a matrix, but no words"),
+        (WORDLESS.to_csv(sep=" ", header=False), "put the line `5 3` on top"),
+        *((INDEXED.to_csv(sep=sep), "row number before each word") for sep in SEPARATORS),
+        *((INDEXED.to_csv(sep=sep, header=False), "row number before") for sep in SEPARATORS),
+        (
+            INDEXED.replace("cat", None).set_axis([0, 1, 0, 1, 2]).to_csv(sep=" "),
+            "row number before",
+        ),
+        (FRAME.T.to_csv(), "transpose it"),
+        (INDEXED.assign(word="N").set_index(FRAME.index).to_csv(), "several columns before"),
+        (INDEXED[[0, 1, 2, "word"]][:2].to_csv(index=False), "text after its numbers"),
+        (FRAME.assign(label="N").to_csv(sep="\t"), "text after its numbers"),
+        (FRAME.assign(count=9).to_csv(), "column 'count'"),
+        (IN_CELLS.to_csv(index=False), "list in brackets"),
+        (IN_CELLS.assign(vector=list(FRAME.to_numpy())).to_csv(sep="\t"), "list in brackets"),
+        ("ant,0.5 0.5\nbee,0.1 0.2\n", "comma or semicolon after each word"),
+        ("ant 0,5 0,1\nbee 0,1 0,2\n", "points for decimals"),
+        (",1,0\n,0,1\n", "no words"),
+        ("My vectors\n" + FRAME.to_csv(), "line 1 .* 'My vectors'.* title"),
+        ("ant,1,0\nbee,about 1,1\ncow,1,1\n", "line 2 .*about"),
+        ("ant,1,0\nbee,N/A,1\ncow,1,1\n", "line 2 .* 'N/A'"),
+        ("ant,1,0\nbee,,1\ncow,1,1\n", "line 2"),
+        *((FRAME.to_json(orient=o), "is JSON") for o in ("index", "split", "records", "values")),
+    ],
+    ids=lambda value: repr(value[:20]),
+)
+def test_a_table_that_is_not_words_and_vectors_is_refused(write, content, message):
+    with pytest.raises(WordgeomError, match=message):
+        read(write(content))
+
+
+def test_a_column_of_whole_numbers_is_pointed_out(write, capsys):
+    assert len(read(write(FRAME.assign(count=9).to_csv(header=False)))) == 5
+    assert "the last number of each row is whole" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("allow_pickle", [False, True])
+def test_another_format_gets_one_message_with_the_way_to_convert_it(tmp_path, allow_pickle):
+    tensors = {"weight": torch.ones(2, 2)}
+    torch.save(tensors, tmp_path / "v.pt")
+    torch.save(tensors, tmp_path / "old.pt", _use_new_zipfile_serialization=False)
+    save_file(tensors, tmp_path / "v.safetensors")
+    np.savez(tmp_path / "v.npz", words=list(SAVED), matrix=FRAME)
+    np.save(tmp_path / "v.npy", FRAME)
+    FRAME.to_pickle(tmp_path / "v.pkl")
+    kinds = {"v.pt": "PyTorch", "old.pt": "pickle", "v.safetensors": "safetensors"}
+    for name, kind in (kinds | {"v.npz": "NumPy", "v.npy": "NumPy", "v.pkl": "pickle"}).items():
+        with pytest.raises(WordgeomError, match=rf"is a {kind}.*Vectors\(words, matrix\)\.save"):
+            read(tmp_path / name, allow_pickle=allow_pickle)
 
 
 def test_a_zip_gives_its_one_table_or_asks_which(tmp_path):

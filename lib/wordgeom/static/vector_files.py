@@ -11,8 +11,9 @@ from typing import Any
 
 from wordgeom.errors import WordgeomError, first_line
 from wordgeom.paths import cache_folder, user_path
+from wordgeom.static.vector_tables import HOW_TO_CONVERT
 from wordgeom.static.vectors import Vectors, searching_first
-from wordgeom.static.word2vec_format import RowCollector, WantedRows, read_rows
+from wordgeom.static.word2vec_format import RowCollector, WantedRows, other_format, read_rows
 from wordgeom.text.files import DAMAGED, opener_of
 
 _START = 1 << 18
@@ -85,6 +86,8 @@ def _read(path: Path, collector: RowCollector, allow_pickle: bool) -> None:
 def _read_zip(path: Path, member: str | None, collector: RowCollector, allow_pickle: bool) -> None:
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if _may_hold_vectors(name)]
+        if kind := _zipped_format(names):
+            raise other_format(str(path), kind)
         if member is None and any(name.endswith("key2row") for name in names):
             member, needed = "", names
         else:
@@ -101,6 +104,14 @@ def _read_zip(path: Path, member: str | None, collector: RowCollector, allow_pic
         with tempfile.TemporaryDirectory(dir=cache_folder("scratch")) as folder:
             archive.extractall(folder, needed)
             return _read(Path(folder, member), collector, allow_pickle)
+
+
+def _zipped_format(names: list[str]) -> str | None:
+    if any(name.endswith("/data.pkl") for name in names):
+        return "a PyTorch file"
+    if names and all(name.endswith(".npy") for name in names):
+        return "a NumPy .npz file"
+    return "an Office file" if "[Content_Types].xml" in names else None
 
 
 def _chosen(path: Path, names: list[str], member: str | None) -> str:
@@ -126,6 +137,8 @@ def _archive_above(path: Path) -> Path | None:
 
 
 _FASTTEXT = (793712314).to_bytes(4, "little")
+# A subclass of gensim's has another module's name, but the same attributes.
+_GENSIM_MARKS = (b"gensim", b"vector_size", b"index_to_key")
 _PICKLES = tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
 
 
@@ -167,6 +180,8 @@ def read_saved_model(path: Path, start: bytes, collector: RowCollector, allow_pi
     from gensim.models import KeyedVectors, fasttext
 
     pickled = is_pickle(start)
+    if pickled and not any(mark in start for mark in _GENSIM_MARKS):
+        raise WordgeomError(f"{collector.name} is a pickle, but not gensim's. {HOW_TO_CONVERT}")
     if pickled and not allow_pickle:
         raise WordgeomError(
             f"{collector.name} is a pickle, as gensim saves, and opening one can run code. "

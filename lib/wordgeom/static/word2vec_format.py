@@ -4,7 +4,7 @@ import io
 import re
 import unicodedata
 from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -15,7 +15,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.text.files import is_utf8, marked_encoding
+from wordgeom.static import vector_tables
+from wordgeom.static.vector_tables import HOW_TO_CONVERT, NUMBER, Line, numbers_at_end
+from wordgeom.text.files import binary_format, is_utf8, marked_encoding
+from wordgeom.text.json_tables import starts_like_json
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class WantedRows:
 
     first: int | None = None
     also: Callable[[str], bool] = lambda word: False
+    examples: int = 0  # the first rows are kept to show what the words are like, and not searched
 
 
 class RowCollector:
@@ -45,7 +49,8 @@ class RowCollector:
         else:
             self.seen.add(word)
             leading = self.wanted.first is None or len(self.seen) <= self.wanted.first
-            if (leading or self.wanted.also(word)) and self._keep(where, word, values()):
+            wanted = leading or len(self.seen) <= self.wanted.examples or self.wanted.also(word)
+            if wanted and self._keep(where, word, values()):
                 self.leading += leading
 
     def finish(self) -> np.ndarray:
@@ -92,13 +97,16 @@ class RowCollector:
 _LONGEST_ROW = 2_000_000
 _LONGEST_KEY = 10_000
 _ROWS_TO_JUDGE_BY = 100
-_HEADER = re.compile(r"(\d{1,12})[ \t]+(\d{1,6})", re.ASCII)
-_NUMBER = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.ASCII | re.I)
+_HEADER = re.compile(r"(\d{1,40})[ \t]+(\d{1,40})", re.ASCII)
 _FRACTION = re.compile(r"[-+]?\d\.\d{3,}(e[-+]?\d+)?", re.ASCII | re.I)
 
 
 def read_rows(stream: IO[bytes], start: bytes, collector: RowCollector) -> None:
     """`start` is a copy of the stream's first bytes."""
+    if kind := binary_format(start):
+        raise other_format(collector.name, kind)
+    if starts_like_json(start[:1000].decode("utf-8-sig", "replace")):
+        raise other_format(collector.name, "JSON")
     if _is_binary(start):
         _read_binary(stream, collector)
     else:
@@ -107,10 +115,14 @@ def read_rows(stream: IO[bytes], start: bytes, collector: RowCollector) -> None:
         _read_text(io.TextIOWrapper(stream, encoding, errors="surrogateescape"), collector)
 
 
+def other_format(name: str, kind: str) -> WordgeomError:
+    return WordgeomError(f"{name} is {kind}, and not in word2vec's format. {HOW_TO_CONVERT}")
+
+
 def starts_like_word2vec(start: bytes) -> bool:
     header, _, rest = start.decode("latin-1").partition("\n")
     match, row = _HEADER.fullmatch(header.strip()), rest.partition("\n")[0].strip()
-    return bool(match and (_is_binary(start) or _numbers_at_end(row) == int(match[2])))
+    return bool(match and (_is_binary(start) or numbers_at_end(row) == int(match[2])))
 
 
 def _is_binary(start: bytes) -> bool:
@@ -118,13 +130,15 @@ def _is_binary(start: bytes) -> bool:
     if not (match := _HEADER.fullmatch(header.decode("latin-1").strip())):
         return False
     row = rest.lstrip().partition(b"\n")[0]
-    if b"\0" not in row and _numbers_at_end(row.decode("latin-1").strip()):
+    if b"\0" not in row and numbers_at_end(row.decode("latin-1").strip()):
         return False
     return bool(re.search(rb"[^\t\n\r -~]", rest.partition(b" ")[2][: 4 * int(match[2])]))
 
 
 def _read_binary(stream: IO[bytes], collector: RowCollector) -> None:
     count, dimensions = map(int, stream.readline().split())
+    if dimensions > _LONGEST_ROW:
+        raise WordgeomError(f"the header of {collector.name} claims {dimensions:,} dimensions")
     size, buffer, at = 4 * dimensions, b"", 0
     for row in range(1, count + 1):
         if len(buffer) - at < _LONGEST_KEY + size:
@@ -148,30 +162,50 @@ def _read_binary(stream: IO[bytes], collector: RowCollector) -> None:
 
 
 def _read_text(file: IO[str], collector: RowCollector) -> None:
-    lines = _lines(file, collector.name)
+    name, lines = collector.name, _lines(file, collector.name)
     first = list(islice(lines, _ROWS_TO_JUDGE_BY))
     if not first:
         return
     header = _HEADER.fullmatch(first[0][1])
-    first = first[1:] if header else first
-    dimensions = _dimensions(collector.name, first, int(header[2]) if header else None)
+    header = header if header and header[0].split() != ["0", "1"] else None  # pandas' names
+    delimiter, named_columns = None, False
+    if header:
+        first = first[1:]
+    else:
+        vector_tables.check_cells(name, first)
+        if delimiter := vector_tables.delimiter_of(first):
+            first = list(vector_tables.with_tabs(name, first, delimiter))
+            lines = vector_tables.with_tabs(name, lines, delimiter)
+        body = vector_tables.below_header(name, first)
+        first, named_columns = body, len(body) < len(first)
+    dimensions = _dimensions(name, first, int(header[2]) if header else None)
+    vector_tables.check_columns(name, first, dimensions)
+    unquoted = str if delimiter else vector_tables.unquoting(first, named_columns)
     rows = 0
+    numeric_keys: list[str] = []
     for number, line in chain(first, lines):
-        if line.count(" ") == dimensions and "\t" not in line:
-            key, _, numbers = line.partition(" ")
+        gap, other = "\t " if "\t" in line else " \t"
+        if line.count(gap) == dimensions and other not in line:
+            key, _, numbers = line.partition(gap)
         else:
-            key, numbers = _split_odd_row(collector.name, number, line, dimensions)
-        collector.offer(
-            f"line {number}", key, partial(_parse, collector.name, number, numbers, dimensions)
-        )
+            key, numbers = _split_odd_row(name, number, line, dimensions)
+        if delimiter and "\t" in key:  # its cells are exact, so the word is only the first
+            raise _wrong_count(name, number, line, dimensions)
+        key = unquoted(key)
+        if len(numeric_keys) == rows and (NUMBER.fullmatch(key) or not key.strip(" ")):
+            numeric_keys.append(key)
+        collector.offer(f"line {number}", key, partial(_parse, name, number, numbers, dimensions))
         rows += 1
+    # Only now, since a sorted vocabulary may start with any number of numbers.
+    if not header and len(numeric_keys) == rows:
+        vector_tables.check_words(name, numeric_keys, dimensions, named_columns)
     if header and rows < int(header[1]):
-        raise _cut_short(collector.name, rows, int(header[1]))
+        raise _cut_short(name, rows, int(header[1]))
     if header and rows > int(header[1]):
-        notify(f"{collector.name}: read all {rows:,} rows, though its header says {header[1]}")
+        notify(f"{name}: read all {rows:,} rows, though its header says {header[1]}")
 
 
-def _lines(file: IO[str], name: str) -> Iterator[tuple[int, str]]:
+def _lines(file: IO[str], name: str) -> Iterator[Line]:
     for number, line in enumerate(iter(partial(file.readline, _LONGEST_ROW), ""), 1):
         if len(line) == _LONGEST_ROW or "\0" in line[:3] + line[-3:]:
             raise WordgeomError(f"line {number} of {name} is not text with one vector a line")
@@ -182,25 +216,20 @@ def _lines(file: IO[str], name: str) -> Iterator[tuple[int, str]]:
             yield number, line
 
 
-def _dimensions(name: str, lines: list[tuple[int, str]], promised: int | None) -> int:
-    """The commonest count, since a word may end in a number and a row may be cut."""
-    counts = Counter(_numbers_at_end(line) for _, line in lines)
-    usual = counts.most_common(1)[0][0] if lines else promised or 0
+def _dimensions(name: str, lines: list[Line], promised: int | None) -> int:
+    usual = vector_tables.usual_count(lines)
     if lines and not usual:
         raise WordgeomError(
             f"line {lines[0][0]} of {name} is not a word and then its numbers, "
             "with spaces between them and points for decimals"
         )
-    if promised is not None and lines and promised not in counts:
+    if promised is not None and lines and all(numbers_at_end(t) != promised for _, t in lines):
+        if usual + 1 == promised and all(NUMBER.fullmatch(t.split(" ")[0]) for _, t in lines):
+            raise WordgeomError(f"{name} holds a matrix, but no words. {HOW_TO_CONVERT}")
         raise WordgeomError(
             f"line {lines[0][0]} of {name} has {usual} numbers, and the header says {promised}"
         )
     return promised or usual
-
-
-def _numbers_at_end(line: str) -> int:
-    fields = re.split("[ \t]+", line)[:0:-1]
-    return next((i for i, field in enumerate(fields) if not _NUMBER.fullmatch(field)), len(fields))
 
 
 def _split_odd_row(name: str, number: int, line: str, dimensions: int) -> tuple[str, str]:
@@ -209,8 +238,8 @@ def _split_odd_row(name: str, number: int, line: str, dimensions: int) -> tuple[
     key, numbers = parts[: -2 * dimensions], parts[-2 * dimensions :]
     joined = any(map(_FRACTION.fullmatch, key[1:]))  # two rows, or a longer one
     if not key or joined:
-        raise _wrong_count(name, number, dimensions)
-    if len(key) > 1 and "." in key[-1] and _NUMBER.fullmatch(key[-1]):
+        raise _wrong_count(name, number, line, dimensions)
+    if len(key) > 1 and "." in key[-1] and NUMBER.fullmatch(key[-1]):
         notify(f"{name}: reading {''.join(key)!r:.60} in line {number} as one word")
     return "".join(key).strip(" \t") or " ", "".join(numbers)
 
@@ -219,16 +248,17 @@ def _parse(name: str, number: int, numbers: str, dimensions: int) -> list[float]
     try:
         values = list(map(float, numbers.split()))
     except ValueError as error:
-        raise _wrong_count(name, number, dimensions) from error
+        odd = next((field for field in numbers.split() if not NUMBER.fullmatch(field)), numbers)
+        raise _wrong_count(name, number, odd, dimensions) from error
     if len(values) != dimensions:
-        raise _wrong_count(name, number, dimensions)
+        raise _wrong_count(name, number, numbers, dimensions)
     return values
 
 
-def _wrong_count(name: str, number: int, dimensions: int) -> WordgeomError:
+def _wrong_count(name: str, number: int, found: str, dimensions: int) -> WordgeomError:
     return WordgeomError(
-        f"line {number} of {name} is not a word and {dimensions} numbers; "
-        "the file is damaged or cut short"
+        f"line {number} of {name} is not a word and {dimensions} numbers: it has {found[:50]!r}. "
+        "If that is no title or odd cell, the file is damaged or cut short."
     )
 
 
