@@ -101,6 +101,37 @@ def test_the_interval_of_a_mean_is_scipys():
     assert_allclose(ours, theirs.confidence_interval, atol=0.015)
 
 
+@pytest.mark.parametrize(("right", "n"), [(0, 2), (3, 7), (14, 29), (0, 2000), (1995, 2000)])
+def test_a_small_count_gets_scipys_exact_interval(right, n):
+    found = intervals.bootstrap_interval(torch.arange(n) < right)
+    assert_allclose(found, stats.binomtest(right, n).proportion_ci(), atol=1e-9)
+
+
+def test_copies_in_one_group_do_not_narrow_the_exact_interval():
+    right, groups = torch.arange(7) < 3, torch.arange(7)
+    copies = intervals.bootstrap_interval(right.repeat(9), groups.repeat(9))
+    assert_allclose(copies, intervals.bootstrap_interval(right))
+
+
+def test_ordinary_sizes_get_the_percentiles_of_their_resamples():
+    right, values = torch.arange(30) < 10, normal(0, 10)
+    for some in right, values:
+        expected = intervals.interval(intervals.resampled_means(some, 0))
+        assert intervals.bootstrap_interval(some) == expected
+    draws = normal(0, 1000)
+    assert intervals.correlation_interval(0.5, 30, draws) == intervals.interval(draws)
+
+
+@pytest.mark.parametrize("pairs", [10, 15, 29])
+@pytest.mark.parametrize("pearson", [0, 0.5, 0.8])
+def test_the_interval_of_few_pairs_holds_the_true_correlation(pairs, pearson):
+    x, noise = normal(0, 2, 1000, pairs)
+    y, truth = pearson * x + (1 - pearson**2) ** 0.5 * noise, 6 / np.pi * np.arcsin(pearson / 2)
+    found = [float(spearman(*sample)) for sample in zip(x, y, strict=True)]
+    ends = [intervals.correlation_interval(rho, pairs, intervals.undefined()) for rho in found]
+    assert 0.93 < np.mean([low <= truth <= high for low, high in ends]) < 0.98
+
+
 def test_copies_of_an_item_in_one_group_do_not_narrow_the_interval():
     values, groups = normal(0, 50), torch.arange(50).repeat(9)
     expected = intervals.resampled_means(values, 0)

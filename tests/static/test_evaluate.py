@@ -4,13 +4,22 @@ from functools import partial
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from wordgeom import WordgeomError, evaluate
 from wordgeom.cli import main
 from wordgeom.options import Policy
 from wordgeom.static import benchmarks as named_benchmarks
-from wordgeom.static.benchmarks import Analogies, Categories, Choice, Question, Relation, Relations
-from wordgeom.static.evaluate import score_table
+from wordgeom.static.benchmarks import (
+    Analogies,
+    Categories,
+    Choice,
+    Question,
+    Relation,
+    Relations,
+    Similarities,
+)
+from wordgeom.static.evaluate import score_report, score_table
 from wordgeom.static.vectors import Vectors
 from wordgeom.text import downloads
 
@@ -158,6 +167,86 @@ def test_purity_counts_the_word_in_the_wrong_cluster(clustering):
     classes = ["animal", "animal", "tree", "tree", "animal", "tool"]
     found = scored(table, Categories("toy", [*table, "saw"], classes), clustering=clustering)
     assert found.loc[0, ["score", "covered", "total"]].tolist() == [0.8, 5, 6]
+
+
+def test_a_numbered_header_gives_the_clean_files_score(toy, write):
+    pairs = "a,b,7.5\na,c,3\na,d,4\n"
+    clean, saved = (one(toy, write(top + pairs, "pairs.csv")) for top in ("", "0,1,2\n"))
+    assert (saved.score, saved.total) == (clean.score, clean.total) == (pytest.approx(0.5), 3)
+
+
+@pytest.mark.parametrize(
+    ("lines", "ends"),
+    [
+        (["a b c e", "a b e c"], (0, 1 - 0.025**0.5)),
+        (["a b c d", "c d a e"], (1 - 0.975**0.5, 0.975**0.5)),
+    ],
+)
+def test_two_questions_have_a_wide_interval(toy, write, lines, ends):
+    row = one(toy, write(lines))
+    assert (row.low, row.high) == pytest.approx(ends)
+
+
+def test_a_score_without_an_interval_says_why(toy, write):
+    reasons = {
+        "a b c d": "only one item is covered",
+        "a b c e\nb a c e": "all questions ask for the same pair",
+        "a b 3\na c 1\na d 2": "under 10 pairs are covered",
+    }
+    for lines, reason in reasons.items():
+        table = evaluate(toy, write(lines))
+        assert table.loc[0, ["score", "low", "high"]].isna().tolist() == [False, True, True]
+        assert table["note"][0] == f"no interval: {reason}"
+        assert reason in score_report(table)
+
+
+def test_a_perfect_ranking_has_no_interval_of_zero_width():
+    table = {f"w{i}": (1, i / 10) for i in range(41)}
+    pairs = Similarities("toy", [("w0", f"w{i}") for i in range(1, 41)], list(range(40, 0, -1)))
+    (row,) = scored(table, pairs).itertuples()
+    assert (row.score, row.note) == (pytest.approx(1), "no interval: the ranks match exactly")
+    assert np.isnan([row.low, row.high]).all()
+
+
+def test_four_pure_words_do_not_prove_purity():
+    table = {"cat": (9, 1), "dog": (9, 0), "oak": (0, 9), "elm": (1, 9)}
+    found = scored(table, Categories("toy", [*table], ["animal", "animal", "tree", "tree"]))
+    assert found.loc[0, ["score", "low", "high"]].tolist() == pytest.approx([1, 0.025**0.25, 1])
+
+
+def test_few_relations_get_students_interval_or_none():
+    table = {"a": (1, 0, 0), "b": (0, 1, 0), "c": (0, 0, 1), "d": (0, 1, 0.2)}
+    pairs = [("a", "d"), ("a", "c"), ("d", "a"), ("b", "a")]
+    choices = [Choice((0, 1, 2, 3), most=(3, 0, 0, 0), least=(0, 0, 3, 0))]
+    best = Relation("1a", [("a", "b")], pairs, [4, 3, 2, 1], choices)
+    found = scored(table, Relations("toy", [best, best, best._replace(gold=[4, 3, 1, 2])]))
+    low, _ = stats.ttest_1samp([1, 1, 0.8], 0).confidence_interval()
+    assert found.loc[0, ["low", "high"]].tolist() == pytest.approx([low, 1])
+    assert found["note"].tolist() == ["", "no interval: all relations score the same"]
+
+
+def test_a_category_called_all_is_no_second_total(toy, write):
+    table = evaluate(toy, write(": all\na b c d\n: other\na b c e\na b e c\n"), by_category=True)
+    assert table[["category", "total"]].to_numpy().tolist() == [
+        ["all", 3],
+        ["all (category)", 1],
+        ["other", 2],
+    ]
+    assert "\n  all (category)" in score_report(table)
+
+
+@pytest.mark.parametrize("key", ["/c/en/{}", "{}_NOUN"])
+@pytest.mark.parametrize("lines", ["cat dog 1\nant bee 2\n", "cat dog ant bee\n"])
+def test_missing_words_are_shown_beside_the_files_keys(write, capsys, key, lines):
+    vectors = write([f"{key.format(word)} 1 0" for word in ("cat", "dog", "ant")], "v.txt")
+    assert one(vectors, write(lines)).note == "no item is covered"
+    shown = f"Missing: 'ant', 'bee', 'cat', 'dog'. The vectors have: {key.format('cat')!r}, "
+    assert shown in capsys.readouterr().err
+
+
+def test_missing_words_are_not_shown_when_many_items_are_covered(toy, questions, capsys):
+    assert one(toy, questions).covered == 1
+    assert not capsys.readouterr().err
 
 
 @pytest.mark.cuda

@@ -1,6 +1,8 @@
-"""95% intervals: Student's for a mean, and percentiles of resamples for anything else."""
+"""95% intervals: percentiles of resamples, and formulas where a sample is too small for those."""
 
 from collections.abc import Callable
+from math import atanh, nan, sqrt, tanh
+from typing import NamedTuple, Self
 
 import torch
 from scipy import stats
@@ -10,6 +12,24 @@ from wordgeom.metrics.tensors import as_float64
 
 RESAMPLES = 1000
 _COUNTS_AT_ONCE = 250_000
+# Below these counts, the middle 95% of the resamples is too narrow.
+_ENOUGH_GROUPS = 30
+_ENOUGH_OF_EACH = 10  # right answers, and wrong ones
+_ENOUGH_MEANS = 10
+FEWEST_PAIRS = 10  # below this, Fisher's interval for a correlation is not to be trusted either
+
+
+class SampleSize(NamedTuple):
+    """Of items in groups, where only the groups are independent."""
+
+    items: int
+    groups: int
+    effective: float  # as many equal groups would tell as much (Kish's formula)
+
+    @classmethod
+    def of(cls, group_sizes: Tensor) -> Self:
+        sizes = as_float64(group_sizes)
+        return cls(int(sizes.sum()), len(sizes), float(sizes.sum() ** 2 / sizes.square().sum()))
 
 
 def resampled(statistic: Callable[[Tensor], Tensor], n: int, seed: int) -> Tensor:
@@ -46,6 +66,37 @@ def interval(draws: Tensor) -> tuple[float, float]:
     return low, high
 
 
+def share_interval(share: float, size: SampleSize, draws: Tensor) -> tuple[float, float]:
+    """For small counts it is Clopper and Pearson's, with each group as one trial."""
+    low, high = interval(draws)
+    rarer = round(min(share, 1 - share) * size.items)
+    if size.groups >= _ENOUGH_GROUPS and rarer >= _ENOUGH_OF_EACH and 0 < low < high < 1:
+        return low, high
+    right, wrong = share * size.effective, (1 - share) * size.effective
+    low = float(stats.beta.ppf(0.025, right, wrong + 1)) if right else 0.0
+    return low, float(stats.beta.ppf(0.975, right + 1, wrong)) if wrong else 1.0
+
+
+def correlation_interval(rho: float, pairs: int, draws: Tensor) -> tuple[float, float]:
+    """Of Spearman's. For few pairs it is Fisher's, with Bonett and Wright's variance, or NaN."""
+    if pairs < FEWEST_PAIRS or abs(rho) > 1 - 1e-12:
+        return nan, nan
+    if pairs >= _ENOUGH_GROUPS:
+        return interval(draws)
+    margin = stats.norm.ppf(0.975) * sqrt((1 + rho**2 / 2) / (pairs - 3))
+    return tanh(atanh(rho) - margin), tanh(atanh(rho) + margin)
+
+
+def mean_interval(values: Tensor, draws: Tensor) -> tuple[float, float]:
+    """For few values it is Student's. It is NaN if they are all equal, and so show no spread."""
+    if len(values.unique()) < 2:
+        return nan, nan
+    if len(values) >= _ENOUGH_MEANS:
+        return interval(draws)
+    mean, margin = mean_and_margin(values)
+    return float(mean - margin), float(mean + margin)
+
+
 def mean_and_margin(samples: Tensor) -> tuple[Tensor, Tensor]:
     """The mean of n samples, and half the width of its 95% interval: (n, ...) to two of (...).
 
@@ -60,5 +111,19 @@ def mean_and_margin(samples: Tensor) -> tuple[Tensor, Tensor]:
 def bootstrap_interval(
     values: Tensor, groups: Tensor | None = None, seed: int = 0
 ) -> tuple[float, float]:
-    """The 95% interval of the mean of n values. Those of one group are resampled together."""
-    return interval(resampled_means(values, seed, groups))
+    """The 95% interval of the mean of n values. Those of one group are resampled together.
+
+    Resamples understate it for small counts. Values of 0 and 1 then get Clopper and Pearson's
+    interval, and others Student's. It is NaN for one group, or for other values that never vary.
+    """
+    values = as_float64(values).cpu()
+    labels = torch.arange(len(values)) if groups is None else groups.cpu()
+    _, group, sizes = labels.unique(return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return nan, nan
+    draws, mean = resampled_means(values, seed, groups), values.mean()
+    if ((values == 0) | (values == 1)).all():
+        return share_interval(float(mean), SampleSize.of(sizes), draws)
+    # Each group's pull on the mean, which for groups of one is the value itself.
+    pulls = values.new_zeros(len(sizes)).index_add_(0, group, values - mean) / sizes.double().mean()
+    return mean_interval(mean + pulls, draws)

@@ -13,7 +13,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from wordgeom.errors import WordgeomError, suggestion
-from wordgeom.metrics.intervals import resampled
+from wordgeom.metrics.intervals import SampleSize, resampled, share_interval
 from wordgeom.metrics.probes import Split, probe_answers
 from wordgeom.models.devices import choose_device, tuned_cpu
 from wordgeom.models.forward_pass import all_word_vectors
@@ -110,16 +110,21 @@ def profiles(result: Result) -> dict[str, pd.DataFrame]:
             samples = torch.cat([samples, draws])
         layers = [int(name.removeprefix("layer_")) for name in right]
         found[str(task)] = pd.DataFrame((samples[:, 1:] / samples[:, :1]).numpy(), columns=layers)
+        found[str(task)].attrs["size"] = SampleSize.of(counts[:, 0])
     return found
 
 
 def accuracy_table(tasks: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     """From `profiles` to the columns `task`, `layer`, `value`, `low` and `high`."""
-    rows = [
-        [task, layer, profile[layer][0], *profile[layer][1:].quantile([0.025, 0.975])]
-        for task, profile in tasks.items()
-        for layer in profile
-    ]
+    rows = []
+    for task, profile in tasks.items():
+        for layer in profile:
+            value, draws = profile[layer][0], profile[layer][1:]
+            ends = draws.quantile([0.025, 0.975])
+            if size := profile.attrs.get("size"):  # a quoted value has none
+                some = torch.tensor(draws.tolist() or [value], dtype=torch.float64)
+                ends = share_interval(value, size, some)
+            rows.append([task, layer, value, *ends])
     return pd.DataFrame(rows, columns=["task", "layer", "value", "low", "high"])
 
 

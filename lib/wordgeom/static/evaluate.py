@@ -15,7 +15,6 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from wordgeom.errors import WordgeomError, notify, suggestion
-from wordgeom.metrics.intervals import interval
 from wordgeom.models.devices import choose_device, tuned_cpu
 from wordgeom.options import Policy
 from wordgeom.paths import user_path
@@ -39,6 +38,8 @@ from wordgeom.text.downloads import DataUnavailableError, obtain
 VectorsLike = str | Path | Vectors
 BenchmarkLike = str | Path | Benchmark
 
+_FEW_COVERED = 0.2  # of the items
+_EXAMPLES = 5
 _RELEVANT = {
     Analogies: ("analogy", "question_words", "candidates"),
     Relations: ("relations",),
@@ -104,11 +105,12 @@ def load_benchmarks(names: Iterable[BenchmarkLike] | None, policy: Policy) -> li
 def wanted_for(benchmarks: list[Benchmark], policy: Policy) -> WantedRows:
     if policy.protocol == "released":
         vocabulary = author_vocabulary()
-        return WantedRows(0, lambda word: word.lower() in vocabulary)
+        return WantedRows(0, lambda word: word.lower() in vocabulary, _EXAMPLES)
     asked, stored = spellings(policy.case)
     needed = {asked(word) for benchmark in benchmarks for word in benchmark.words()}
     searching = policy.unknown == "mean" or any(isinstance(b, Analogies) for b in benchmarks)
-    return WantedRows(policy.candidates if searching else 0, lambda word: stored(word) in needed)
+    first = policy.candidates if searching else 0
+    return WantedRows(first, lambda word: stored(word) in needed, _EXAMPLES)
 
 
 @tuned_cpu()
@@ -120,7 +122,7 @@ def score_table(
     by_category: bool = False,
 ) -> pd.DataFrame:
     """`draws` holds the score in each resample, for comparing sets on the same items."""
-    protocol = policy.protocol
+    protocol, given, case = policy.protocol, sets, policy.case
     if protocol == "released":
         vocabulary = author_vocabulary()
         sets = {name: in_lower_case(vectors, vocabulary) for name, vectors in sets.items()}
@@ -128,18 +130,40 @@ def score_table(
     if shared:
         sets = on_shared_vocabulary(sets, policy.case)
     rows = []
+    hints: dict[str, Hashable] = {}
     for name, vectors in sets.items():
+        coverage = []
         lexicon = Lexicon(vectors, policy.case, choose_device(policy.device))
         for benchmark in benchmarks:
             relevant = ("unknown", "case", *_RELEVANT.get(type(benchmark), ()))
             terms = [protocol, *(f"{option}={getattr(policy, option)}" for option in relevant)]
             described = " ".join(terms + ["shared"] * shared)
-            for found in score(lexicon, benchmark, policy, by_category):
-                low, high = interval(found.draws)
+            scores = score(lexicon, benchmark, policy, by_category)
+            for found in scores:
                 row = {"vectors": name, "benchmark": benchmark.name, **vars(found)}
-                row |= {"low": low, "high": high, "policy": described}
-                rows.append(row | {"draws": found.draws.numpy()})
+                rows.append(row | {"policy": described, "draws": found.draws.numpy()})
+            coverage.append(scores[0].covered / max(1, scores[0].total))
+        if min(coverage, default=1) < _FEW_COVERED:
+            worst = benchmarks[coverage.index(min(coverage))]
+            if hint := _missing_words(given[name], worst, case):
+                hints.setdefault(hint, name)  # the layers of one model share their words
+    for hint, name in hints.items():
+        notify(f"{name}: {hint}")
     return pd.DataFrame(rows)
+
+
+def _missing_words(vectors: Vectors, benchmark: Benchmark, case: str) -> str | None:
+    """Side by side, the two spellings show a prefix, a tag or another language."""
+    asked, stored = spellings(case)
+    known = set(map(stored, vectors.words))
+    missing = sorted(word for word in benchmark.words() if asked(word) not in known)
+    if not missing:
+        return None
+    lacks, has = (
+        ", ".join(f"{word!r:.40}" for word in words[:_EXAMPLES])
+        for words in (missing[:: max(1, len(missing) // _EXAMPLES)], vectors.words)
+    )
+    return f"few items of {benchmark.name} are covered. Missing: {lacks}. The vectors have: {has}"
 
 
 def _load(name: BenchmarkLike, policy: Policy) -> Benchmark:

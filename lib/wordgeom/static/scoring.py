@@ -95,8 +95,10 @@ class Score:
     score_all: float = nan
     covered: int
     total: int
-    note: str = ""  # why the score is undefined
+    note: str = ""  # why the score or its interval is undefined
     draws: Tensor = field(default_factory=intervals.undefined)  # the score in each resample
+    low: float = nan
+    high: float = nan
 
 
 class Answers(NamedTuple):
@@ -123,7 +125,21 @@ def score(
 
 
 def _undefined(found: Score, note: str) -> Score:
-    return replace(found, score=nan, draws=intervals.undefined(), note=note)
+    return replace(found, score=nan, draws=intervals.undefined(), note=note, low=nan, high=nan)
+
+
+def _with_interval(found: Score, ends: tuple[float, float], why_none: str) -> Score:
+    note = f"no interval: {why_none}" if isnan(ends[0]) else ""
+    return replace(found, low=ends[0], high=ends[1], note=note)
+
+
+def _share(found: Score, right: Tensor, groups: Tensor, seed: int) -> Score:
+    """The share of right answers. Those of one group are not independent."""
+    share, draws = float(right.double().mean()), intervals.resampled_means(right, seed, groups)
+    size = intervals.SampleSize.of(groups.unique(return_counts=True)[1])
+    ends = intervals.share_interval(share, size, draws) if size.groups > 1 else (nan, nan)
+    why = "only one item is covered" if size.items == 1 else "all questions ask for the same pair"
+    return _with_interval(replace(found, score=share, draws=draws), ends, why)
 
 
 def _used(covered: Tensor, policy: Policy) -> Tensor:
@@ -147,7 +163,10 @@ def _similarity(lexicon: Lexicon, benchmark: Similarities, policy: Policy) -> Sc
     if cosines.max() - cosines.min() < _SAME_COSINE:
         return _undefined(found, "the cosines are constant")
     draws = intervals.resampled(partial(spearman, cosines, gold), len(gold), policy.seed)
-    return replace(found, score=float(spearman(cosines, gold)), draws=draws)
+    rho = float(spearman(cosines, gold))
+    ends, fewest = intervals.correlation_interval(rho, len(gold), draws), intervals.FEWEST_PAIRS
+    why = f"under {fewest} pairs are covered" if len(gold) < fewest else "the ranks match exactly"
+    return _with_interval(replace(found, score=rho, draws=draws), ends, why)
 
 
 def answer(lexicon: Lexicon, benchmark: Analogies, policy: Policy) -> Answers:
@@ -195,22 +214,22 @@ def _analogies(
     categories = [question.category for question in benchmark.questions]
     parts = [("all", torch.ones_like(covered))]
     for name in dict.fromkeys(filter(None, categories) if by_category else ()):
-        parts.append((name, torch.tensor([category == name for category in categories])))
+        label = name
+        while label == "all" or (label != name and label in categories):  # `all` is the total
+            label += " (category)"
+        parts.append((label, torch.tensor([category == name for category in categories])))
     scores = []
     for name, part in parts:
         used = part & _used(covered, policy)
-        draws = intervals.resampled_means(right[used], policy.seed, target[used])
-        scores.append(
-            Score(
-                category=name,
-                metric="accuracy",
-                score=float(right[used].double().mean()),
-                score_all=float((right & covered)[part].double().mean()),
-                covered=int(covered[part].sum()),
-                total=int(part.sum()),
-                draws=draws,
-            )
+        found = Score(
+            category=name,
+            metric="accuracy",
+            score=nan,
+            score_all=float((right & covered)[part].double().mean()),
+            covered=int(covered[part].sum()),
+            total=int(part.sum()),
         )
+        scores.append(_share(found, right[used], target[used], policy.seed))
     return scores
 
 
@@ -247,7 +266,11 @@ def _over_relations(metric: str, rows: list[tuple[float, Tensor]], seed: int) ->
     covered = sum(int(items.sum()) for value, items in rows if not isnan(value))
     total = sum(len(items) for _, items in rows)
     mean = float(values.mean())
-    return Score(metric=metric, score=mean, covered=covered, total=total, draws=draws)
+    found = Score(metric=metric, score=mean, covered=covered, total=total, draws=draws)
+    least = -1 if metric == "spearman" else 0
+    low, high = np.clip(intervals.mean_interval(values, draws), least, 1).tolist()
+    why = "only one relation is covered" if len(values) < 2 else "all relations score the same"
+    return _with_interval(found, (low, high), why)
 
 
 def _purity(lexicon: Lexicon, benchmark: Categories, policy: Policy) -> Score:
@@ -261,8 +284,7 @@ def _purity(lexicon: Lexicon, benchmark: Categories, policy: Policy) -> Score:
     points = lexicon.units[rows[used]].cpu().numpy()
     tried = clusterings(points, len(names), policy.clustering, policy.seed)
     right = max((in_majority(clusters, classes) for clusters in tried), key=lambda r: int(r.sum()))
-    draws = intervals.resampled_means(right, policy.seed)
-    return replace(found, score=float(right.double().mean()), draws=draws)
+    return _share(found, right, torch.arange(len(right)), policy.seed)
 
 
 def clusterings(points: np.ndarray, count: int, which: str, seed: int) -> Iterator[Tensor]:
