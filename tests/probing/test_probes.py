@@ -28,7 +28,7 @@ from wordgeom.metrics.probes import Split, probe_answers
 from wordgeom.models.loading import open_model
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
-from wordgeom.probing.probe import run_probes, sentence_vectors
+from wordgeom.probing.probe import accuracy_table, run_probes, sentence_vectors
 from wordgeom.probing.tasks import Example, read_senteval, senteval_files, split_task
 from wordgeom.results import Result
 
@@ -153,6 +153,9 @@ LINES = [
 ]
 
 
+SPLITS = ["tr", "tr", "va", "te"]
+
+
 def read(path, **options):
     (splits,) = read_senteval("BShift", path, Options(**options)).rounds
     return [sorted((example.label, example.text) for example in split) for split in splits]
@@ -165,6 +168,7 @@ def read(path, **options):
         lambda text: (text.replace("\n", "\r\n") + "\r\n\r\n").encode("utf-16"),
         lambda text: gzip.compress(text.encode("utf-8-sig")),
         lambda text: text.replace('" Go "', '""" Go """').replace("007", "007\t").encode(),
+        lambda text: text.replace("café 007", '"café\t007"').encode(),
         lambda text: re.sub(
             r"[^\t\n]+", lambda field: '"' + field[0].replace('"', '""') + '"', text
         ).encode(),
@@ -185,11 +189,26 @@ def test_sentevals_files_are_read_however_they_were_saved(write, saved):
         ([*LINES, "te,O,commas"], "line 5 of"),
         (LINES[:3], "no line that starts with te"),
         (LINES[1:], "the same label"),
+        (["0\t1\t2", *LINES], "line 1 .* a header .* header=False"),
+        ([f"{i}\t{line}" for i, line in enumerate(LINES)], "a row number.* index=False"),
+        ([line.replace("\t", ",") for line in LINES], "not cut at tabs"),
+        (["train\tO\tA cat sat .", *LINES], "calls its split 'train'"),
+        (['{"0":{"0":"tr"},"1":{"0":"O"},"2":{"0":"A cat sat ."}}'], "is JSON"),
+        ([f"{s}\tA cat sat {i} .\t{i % 2}" for i, s in enumerate(SPLITS)], "in column 2"),
+        ([f"{s}\t{i % 2}\tA cat sat .\t{i}" for i, s in enumerate(SPLITS)], "in column 3"),
+        ([f"{s}\t{i}\t{i % 2}\tA cat sat ." for i, s in enumerate(SPLITS)], "'3', the label"),
     ],
 )
 def test_a_bad_senteval_file_names_its_fault(write, lines, cause):
     with pytest.raises(WordgeomError, match=cause):
         read(write(lines))
+
+
+@pytest.mark.parametrize(("documents", "items"), [(1, 5), (4, 1), (4, 3), (500, 1)])
+def test_a_probe_that_is_always_right_has_an_interval_of_some_width(documents, items):
+    answers = pd.DataFrame({"task": "own", "items": [items] * documents, "layer_0": items})
+    (row,) = accuracy_table(profiles(Result({"answers": answers}, {}))).itertuples()
+    assert (row.value, row.low, row.high) == pytest.approx((1, 0.025 ** (1 / documents), 1))
 
 
 def test_a_sample_of_senteval_stays_balanced(write):

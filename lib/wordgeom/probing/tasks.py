@@ -11,6 +11,7 @@ from wordgeom.errors import WordgeomError
 from wordgeom.options import Options
 from wordgeom.paths import user_path
 from wordgeom.text.files import read_text
+from wordgeom.text.json_tables import starts_like_json
 from wordgeom.text.words import normalise, seeded_rank
 
 KINDS = {
@@ -137,6 +138,7 @@ FILES = {
 _SPLITS = ("tr", "va", "te")
 # A spreadsheet wraps every field or those that hold a quotation mark, and doubles that mark.
 _WRAPPED = re.compile(r'"(?! )((?:[^"]|"")*)"')
+_WRAPPED_LAST = re.compile(r'(?<=\t)"(?![ \t])(?:[^"]|"")*"$')  # it may hold a tab
 
 
 def senteval_files(folder: str | Path) -> dict[str, Path]:
@@ -161,18 +163,53 @@ def _unwrapped(field: str) -> str:
     return wrapped[1].replace('""', '"') if wrapped else field
 
 
+def _fault(text: str, line: str, is_first: bool) -> str:
+    """Why a line is not in SentEval's format, if it is one of the usual reasons."""
+    cells = [cell.strip(' "').lower() for cell in re.split("[\t,;|]", line)]
+    if starts_like_json(text):
+        return "The file is JSON. "
+    if cells[0] in _SPLITS:
+        return "Its fields are not cut at tabs. " if "\t" not in line and cells[1:] else ""
+    if cells[0] in ("train", "dev", "val", "valid", "validation", "test"):
+        return f"It calls its split {cells[0]!r}. "
+    if set(cells) & set(_SPLITS):
+        return f"It starts with {'a row number' if cells[0].isdigit() else 'another column'}. "
+    return "It looks like a header or a title. " if is_first else ""
+
+
+def _check_columns(path: Path, words: Counter[int], splits: dict[str, list[Example]]) -> None:
+    """`words` counts those of the last field under -1, and of each other under its place."""
+    place, most = words.most_common(1)[0]
+    if most > 1.5 * words[-1]:
+        raise WordgeomError(
+            f"the sentences of {path} seem to be in column {place + 1}. "
+            "The label must be second, and the sentence last."
+        )
+    if {e.label for e in splits["tr"]}.isdisjoint(e.label for e in splits["te"]):
+        raise WordgeomError(
+            f"no test line of {path} has a label that a training line has. "
+            f"Is its second column, as in {splits['te'][0].label!r:.60}, the label?"
+        )
+
+
 def read_senteval(name: str, path: Path, options: Options) -> Task:
     """`max_sentences` takes the same seeded share of each class in each split."""
     splits: dict[str, list[Example]] = {split: [] for split in _SPLITS}
-    for number, line in enumerate(read_text(path, options.encoding, True).split("\n"), 1):
-        fields = [_unwrapped(field) for field in line.strip().split("\t")]
+    content, words = read_text(path, options.encoding, True), Counter[int]()
+    for number, line in enumerate(content.split("\n"), 1):
+        row = _WRAPPED_LAST.sub(lambda last: last[0].replace("\t", " "), line.strip())
+        fields = [_unwrapped(field) for field in row.split("\t")]
         if fields == [""]:
             continue
         split = fields[0].strip().lower()
         if len(fields) < 3 or split not in splits or not fields[1].strip():
             raise WordgeomError(
-                f"line {number} of {path} is not tr, va or te, a label and a sentence, between tabs"
+                f"line {number} of {path} is not tr, va or te, a label and a sentence, between "
+                f"tabs. {_fault(content, line, not words)}From pandas, save those three columns "
+                'with to_csv(path, sep="\\t", header=False, index=False).'
             )
+        for place in (*range(1, len(fields) - 1), -1):
+            words[place] += len(fields[place].split())
         text = normalise(fields[-1])
         splits[split].append(Example(text, fields[1].strip(), document=text))
     if missing := [split for split, examples in splits.items() if not examples]:
@@ -180,6 +217,7 @@ def read_senteval(name: str, path: Path, options: Options) -> Task:
     classes = len({example.label for example in splits["tr"]})
     if classes < 2:
         raise WordgeomError(f"all the training lines of {path} have the same label")
+    _check_columns(path, words, splits)
 
     def sample(examples: list[Example]) -> list[Example]:
         share = (options.max_sentences or total) / total
