@@ -261,6 +261,11 @@ def test_a_table_that_is_not_words_and_vectors_is_refused(write, content, messag
         read(write(content))
 
 
+def test_a_row_of_totals_is_pointed_out(write, capsys):
+    assert list(read(write(FRAME.to_csv() + "Total,1.5,2.5,5\n"))) == [*SAVED, "Total"]
+    assert "the last row, 'Total', as a word" in capsys.readouterr().err
+
+
 def test_a_column_of_whole_numbers_is_pointed_out(write, capsys):
     assert len(read(write(FRAME.assign(count=9).to_csv(header=False)))) == 5
     assert "the last number of each row is whole" in capsys.readouterr().err

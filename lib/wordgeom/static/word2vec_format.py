@@ -196,6 +196,8 @@ def _read_text(file: IO[str], collector: RowCollector) -> None:
             numeric_keys.append(key)
         collector.offer(f"line {number}", key, partial(_parse, name, number, numbers, dimensions))
         rows += 1
+    if named_columns and key.lower() in ("total", "sum", "mean", "average"):
+        notify(f"{name}: reading the last row, {key!r}, as a word. If it is a total, remove it.")
     # Only now, since a sorted vocabulary may start with any number of numbers.
     if not header and len(numeric_keys) == rows:
         vector_tables.check_words(name, numeric_keys, dimensions, named_columns)
