@@ -16,8 +16,7 @@ dependencies:
   - matplotlib-base>=3.10
   - pandas>=3
   - papermill>=2.7
-  - pooch>=1.8
-  - pytorch-cpu>=2.9 # pytorch-gpu for CUDA
+  - pytorch-cpu>=2.10 # pytorch-gpu for CUDA
   - scikit-learn>=1.4
   - scipy>=1.14
   - seaborn-base>=0.13

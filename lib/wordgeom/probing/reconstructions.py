@@ -16,7 +16,7 @@ import sentencex
 
 from wordgeom.probing.tasks import FOLDS, TASKS, Example, Task, split_task
 from wordgeom.text.corpora import wikipedia_paragraphs
-from wordgeom.text.downloads import files_of, obtain
+from wordgeom.text.downloads import download_missing, files_of, obtain
 from wordgeom.text.words import is_word, normalise, seeded_rank, tokens_of
 
 _FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel"]
@@ -56,6 +56,7 @@ def read_treebanks(files: list[str]) -> Iterator[Sentence]:
     def text(path: str) -> str:
         return obtain(path).read_text(encoding="utf-8")
 
+    download_missing(files)
     for path in files:
         if path.endswith(".conllu"):
             yield from parsed(text(path), text(_trees_of(path)) if path.startswith("gum/") else "")

@@ -10,7 +10,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from wordgeom.text.downloads import files_of, lines_of
+from wordgeom.text.downloads import download_missing, files_of, lines_of
 
 WordPair = tuple[str, str]
 
@@ -154,6 +154,7 @@ def msr_patterns() -> list[str]:
 
 def bats() -> Analogies:
     """Each of a category's 50 pairs is the example for each other one."""
+    download_missing(files_of("bats"))
     questions = []
     for path in files_of("bats"):
         rows = (line.split() for line in lines_of(path) if line.strip())
@@ -185,6 +186,8 @@ _ROOT = "semeval2012_task2"
 
 def semeval(*splits: str) -> Relations:
     """`splits` are "Training" (10 relations) and "Testing" (69)."""
+    folders = [name for s in splits for name in (f"GoldRatings/{s}", f"{s}/Phase2Answers")]
+    download_missing(path for folder in folders for path in files_of(f"{_ROOT}/{folder}"))
     prototypes = {}
     for line in lines_of(f"{_ROOT}/subcategories-paradigms.txt"):
         number, letter, _, _, examples = line.split(", ", 4)  # one line lacks a later comma
@@ -201,6 +204,7 @@ def semeval(*splits: str) -> Relations:
 
 def ratings_in(folder: str) -> dict[str, dict[WordPair, float]]:
     """By relation: the gold ratings, or a baseline's."""
+    download_missing(files_of(f"{_ROOT}/{folder}"))
     return {
         path.rpartition("-")[2].removesuffix(".txt"): {
             _pair(pair): float(rating) for rating, pair in _rows(path, None)

@@ -18,7 +18,7 @@ from wordgeom.errors import WordgeomError
 from wordgeom.options import Options
 from wordgeom.paths import user_path
 from wordgeom.text.corpus_files import read_texts, stream_texts
-from wordgeom.text.downloads import files_of, lines_of, manifest, sha256_of
+from wordgeom.text.downloads import download_missing, files_of, lines_of, manifest, sha256_of
 from wordgeom.text.words import normalise, seeded_rank
 
 MAX_SENTENCES = 1_000_000
@@ -151,6 +151,7 @@ def _pinned(*paths: str) -> dict[str, str]:
 def _sts() -> Texts:
     """The scored pairs of STS 2012-2016, cleaned as Ethayarajh's were."""
     paths = ["sts/sts2012-2015.csv", *(f"sts/2016/{part}.test.tsv" for part in _STS_2016)]
+    download_missing(paths)
     lines = lines_of(paths[0])[1:] + [line for path in paths[1:] for line in lines_of(path)]
     rows = (line.split("\t")[-3:] for line in lines)
     texts = [text for score, *pair in rows if score.strip() for text in pair]
@@ -175,6 +176,7 @@ def wikipedia_files(parts: int | None) -> dict[str, str]:
 
 def wikipedia(parts: int | None = None) -> Texts:
     files = wikipedia_files(parts)
+    download_missing(files)
     sentences: list[str] = []
     for path in files:
         lines = (line for line in lines_of(path) if not line.startswith(("<doc ", "</doc>")))
@@ -244,6 +246,7 @@ def wikipedia_paragraphs(parts: int | None = None) -> Paragraphs:
     files = wikipedia_files(parts)
 
     def read() -> Iterator[Paragraph]:
+        download_missing(files)
         article = -1
         for line in (line for path in files for line in lines_of(path)):
             if line.startswith("<doc "):

@@ -4,14 +4,27 @@ import bz2
 import csv
 import hashlib
 import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import IO, TYPE_CHECKING
 
-from wordgeom.errors import WordgeomError, first_line, notify, suggestion
+from filelock import FileLock
+from tqdm import tqdm
+
+from wordgeom.errors import WordgeomError, first_line, suggestion
 from wordgeom.paths import cache_folder, user_path
 
+if TYPE_CHECKING:
+    import requests
+
 MANIFEST = Path(__file__).with_name("manifest.tsv")
+
+_TIMEOUT = (10.0, 30.0)  # seconds: to connect, and between any two bytes
+_RETRIES, _LONGEST_PAUSE = 5, 300
 
 
 class DataUnavailableError(WordgeomError):
@@ -64,13 +77,21 @@ def obtain(path: str) -> Path:
     pinned = manifest()[path]
     mirrored = _in_mirror(pinned)
     if mirrored is None:
-        return _download(pinned)
+        if not _is_cached(pinned):
+            _download_all([pinned])
+        return _in_cache(pinned)
     plain = _unpack(mirrored, pinned) if mirrored.suffix == ".bz2" else mirrored
     if sha256_of(plain) != pinned.sha256:
         raise WordgeomError(
             f"{mirrored} does not have the pinned checksum. Replace it with {pinned.url}"
         )
     return plain
+
+
+def download_missing(paths: Iterable[str]) -> None:
+    """Call it before reading many files, so that they share one progress bar."""
+    if missing := [pinned for path in paths if not _is_here(pinned := manifest()[path])]:
+        _download_all(missing)
 
 
 def lines_of(path: str) -> list[str]:
@@ -89,16 +110,17 @@ def fetch(*names: str) -> list[DataSet]:
     for name in names:
         if name not in files:
             raise WordgeomError(f"there is no data set {name!r}{suggestion(name, list(files))}")
-    for name in names:
-        for pinned in files[name]:
-            obtain(pinned.path)
+    paths = [pinned.path for name in dict.fromkeys(names) for pinned in files[name]]
+    download_missing(paths)
+    for path in paths:
+        obtain(path)
     return [_describe(name, files[name]) for name in names or files]
 
 
 def _describe(name: str, files: list[PinnedFile]) -> DataSet:
     if all(map(_in_mirror, files)):
         state = "mirrored"
-    elif all(_in_mirror(file) or _in_cache(file).exists() for file in files):
+    elif all(map(_is_here, files)):
         state = "cached"
     else:
         state = "not fetched"
@@ -121,42 +143,111 @@ def _in_cache(pinned: PinnedFile) -> Path:
     return cache_folder("data") / pinned.path
 
 
+def _is_here(pinned: PinnedFile) -> bool:
+    return _in_mirror(pinned) is not None or _in_cache(pinned).exists()
+
+
+def _is_cached(pinned: PinnedFile) -> bool:
+    return _in_cache(pinned).exists() and sha256_of(_in_cache(pinned)) == pinned.sha256
+
+
+@contextmanager
+def _writing(target: Path) -> Iterator[IO[bytes]]:
+    """Hold the lock. Every file is written under one name, so the next clears what a kill left."""
+    partial = cache_folder("data") / ".partial"
+    try:
+        with partial.open("wb") as file:
+            yield file
+        target.parent.mkdir(parents=True, exist_ok=True)
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _lock() -> FileLock:
+    return FileLock(cache_folder("locks") / "data")
+
+
 def _unpack(packed: Path, pinned: PinnedFile) -> Path:
-    target = _in_cache(pinned)
-    if not target.exists() or sha256_of(target) != pinned.sha256:
+    if not _is_cached(pinned):
         try:
             content = bz2.decompress(packed.read_bytes())
         except (OSError, ValueError) as error:
             raise WordgeomError(f"{packed} is damaged. Replace it with {pinned.url}") from error
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{target.name}.{os.getpid()}")
-        partial.write_bytes(content)
-        partial.replace(target)
-    return target
+        with _lock(), _writing(_in_cache(pinned)) as file:
+            file.write(content)
+    return _in_cache(pinned)
 
 
-def _download(pinned: PinnedFile) -> Path:
-    import pooch
+def _download_all(files: list[PinnedFile]) -> None:
+    data_sets = ", ".join(dict.fromkeys(pinned.data_set for pinned in files))
+    what = files[0].path if len(files) == 1 else f"{len(files):,} files of {data_sets}"
+    with tqdm(
+        total=sum(pinned.size for pinned in files),
+        desc=f"downloading {what}",
+        unit="B",
+        unit_scale=True,
+        mininterval=0.5 if sys.stderr.isatty() else 15,
+    ) as progress:
+        for pinned in files:
+            with _lock():
+                if _is_cached(pinned):  # by another run, meanwhile
+                    progress.update(pinned.size)
+                    continue
+                with _writing(_in_cache(pinned)) as file:
+                    for chunk in _download(pinned):
+                        progress.update(file.write(chunk))
+
+
+def _download(pinned: PinnedFile) -> Iterator[bytes]:
+    """The checksum is verified after the last chunk."""
     import requests
 
-    target = _in_cache(pinned)
-    if not target.exists():
-        notify(f"downloading {pinned.path} ({pinned.size / 1e6:.1f} MB)")
-    pooch.get_logger().setLevel("WARNING")
+    digest = hashlib.sha256()
     try:
-        pooch.retrieve(pinned.url, pinned.sha256, fname=target.name, path=target.parent)
-    except (requests.RequestException, ValueError) as error:
+        with _session().get(pinned.url, stream=True, timeout=_TIMEOUT) as response:
+            response.raise_for_status()
+            for chunk in response.iter_content(1 << 16):
+                digest.update(chunk)
+                yield chunk
+    except requests.RequestException as error:
         if isinstance(error, requests.HTTPError):
-            cause = first_line(error)
-        elif isinstance(error, requests.RequestException):
-            cause = "no connection"
-        else:
-            cause = "the download does not have the pinned checksum"
-        raise DataUnavailableError(
-            f"cannot get {pinned.path} from {pinned.url} ({cause}).\n"
-            f"Save it as {pinned.path} inside a folder, and set WORDGEOM_DATA to that folder."
-        ) from error
-    return target
+            cause = first_line(error).partition(" for url")[0]
+        elif isinstance(error, requests.exceptions.ChunkedEncodingError):
+            cause = "the connection broke off"
+        else:  # requests gives a timeout in the middle of a file no class of its own
+            cause = "no answer in time" if "timed out" in str(error) else "no connection"
+        raise _unavailable(pinned, cause) from error
+    if digest.hexdigest() != pinned.sha256:
+        raise _unavailable(pinned, "the download does not have the pinned checksum")
+
+
+@cache
+def _session() -> "requests.Session":
+    import requests
+    from urllib3 import Retry
+
+    retry = Retry(
+        total=_RETRIES,
+        connect=0,  # so that being offline fails at once
+        other=0,
+        read=1,
+        status_forcelist=(429, 500, 502, 503, 504),
+        backoff_factor=1,
+        retry_after_max=_LONGEST_PAUSE,
+        raise_on_status=False,
+    )
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, requests.adapters.HTTPAdapter(max_retries=retry))
+    return session
+
+
+def _unavailable(pinned: PinnedFile, cause: str) -> DataUnavailableError:
+    return DataUnavailableError(
+        f"cannot get {pinned.path} from {pinned.url} ({cause}).\n"
+        f"Save it as {pinned.path} inside a folder, and set WORDGEOM_DATA to that folder."
+    )
 
 
 def checksum_of(data_set: str) -> str:
