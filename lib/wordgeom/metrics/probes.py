@@ -53,6 +53,9 @@ def probe_answers(
     """
     generator = torch.Generator().manual_seed(seed)
     classes = int(max(train.labels.max(), validation.labels.max())) + 1
+    train, validation = (
+        Split(*(part.to(features.device) for part in split)) for split in (train, validation)
+    )
     sizes = [features.shape[2], *([hidden] if hidden else []), classes]
     probes = Probes(features[train.rows[: 10 * _ROWS_AT_ONCE]], sizes, generator)
     optimiser = torch.optim.Adam(probes.parameters(), RATE, fused=features.device.type != "mps")
@@ -64,7 +67,9 @@ def probe_answers(
         return torch.cat([probes(features[some]) for some in rows.split(_ROWS_AT_ONCE)], dim=1)
 
     for _ in range(MOST_EPOCHS):
-        for some in torch.randperm(len(train.rows), generator=generator).split(BATCH):
+        # Drawn on the CPU, so that every device has the same order.
+        order = torch.randperm(len(train.rows), generator=generator).to(features.device)
+        for some in order.split(BATCH):
             _losses(probes(features[train.rows[some]]), train.labels[some]).sum().backward()
             optimiser.step()
             optimiser.zero_grad()
@@ -84,6 +89,6 @@ def probe_answers(
 
 def _losses(scores: Tensor, labels: Tensor) -> Tensor:
     """One for each layer."""
-    wanted = labels.to(scores.device).repeat(len(scores))
+    wanted = labels.repeat(len(scores))
     losses = functional.cross_entropy(scores.flatten(0, 1), wanted, reduction="none")
     return losses.view(len(scores), -1).mean(dim=1)

@@ -175,10 +175,11 @@ def run_probes(source: Source, tasks: Sequence[Task], options: Options) -> Resul
     layers = layers_of(model, source, options)
     texts = sorted({example.text for task in tasks for example in _examples(task)})
     features = sentence_vectors(model, texts, layers, options, f"{source.name} on the probes")
+    features = features.to(model.device)
     row_of = {text: row for row, text in enumerate(texts)}
     with tuned_cpu():
         answers = [
-            _answers(task, features.to(model.device), row_of, layers, options.seed)
+            _answers(task, features, row_of, layers, options.seed)
             for task in tqdm(tasks, "training probes", unit=" tasks", delay=15, mininterval=15)
         ]
     token = "first" if _reads_first_token(model, options) else "last"
