@@ -16,14 +16,16 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 300
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
       - uses: ./.github/actions/setup
+        with:
+          model: ${{ inputs.model }}
       # Through the environment, so that the shell never reads the name as a command.
       - run: .venv/bin/wordgeom build --model="$MODEL" --corpus="$CORPUS"
         env:
           MODEL: ${{ inputs.model }}
           CORPUS: ${{ inputs.corpus }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: book
           path: _build/html
