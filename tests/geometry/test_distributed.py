@@ -24,6 +24,18 @@ import os, signal
 from wordgeom.geometry.layers import CosineSums
 CosineSums.add = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 """
+SHORT_TRANSFERS = """
+from datetime import timedelta
+from wordgeom.models import processes
+processes._LONGEST_TRANSFER = timedelta(seconds=2)
+"""
+PAUSES_BEFORE = """
+import time
+from torch import distributed
+from wordgeom.models.processes import ProcessGroup
+call, pauses = {0}, [5]
+{0} = lambda *given, **named: (time.sleep(pauses.pop() if pauses else 0), call(*given, **named))[1]
+"""
 
 
 def torchrun(*arguments):
@@ -89,6 +101,16 @@ def test_a_death_fails_clearly_and_stores_nothing(models, corpus, tmp_path, priv
     assert "Traceback" not in complaint
     assert not (tmp_path / "o").exists()
     assert not [*(private_cache / "geometry").iterdir(), *(private_cache / "scratch").iterdir()]
+
+
+@pytest.mark.parametrize(
+    ("step", "status"), [("ProcessGroup.add_up", 0), ("distributed.all_to_all_single", 2)]
+)
+def test_a_slow_process_is_waited_for_and_a_stalled_transfer_is_not(models, corpus, step, status):
+    given = ["measure", models["bpe"], "--corpus", corpus, "--device=cpu"]
+    slow = SHORT_TRANSFERS + PAUSES_BEFORE.format(step)
+    (_, complaint, found), _ = by_hand((SHORT_TRANSFERS, given), (slow, given))
+    assert (found, "another process" in complaint) == (status, status == 2), complaint
 
 
 def test_processes_with_different_jobs_are_refused(models, corpus):

@@ -13,8 +13,9 @@ from wordgeom.errors import WordgeomError, first_line
 from wordgeom.models.devices import choose_device, is_out_of_memory
 from wordgeom.options import Options, launch
 
-# A process that dies is noticed at once. This only bounds the wait for a slower one.
-_LONGEST_WAIT = timedelta(hours=6)
+# Gloo notices a process that dies, by its closed socket, and NCCL may only time out. So processes
+# wait for each other over gloo, and a transfer starts when all are there.
+_LONGEST_WAIT, _LONGEST_TRANSFER = timedelta(hours=6), timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class ProcessGroup:
 
     rank: int = 0
     size: int = 1
+    transfers: Any = None  # torch's group for tensors; None is its default group
 
     @property
     def is_first(self) -> bool:
@@ -31,7 +33,7 @@ class ProcessGroup:
     def add_up(self, *tensors: Tensor) -> None:
         """Each tensor becomes the sum of every process's."""
         for tensor in tensors if self.size > 1 else ():
-            _collective(distributed.all_reduce, tensor)
+            self._transfer(distributed.all_reduce, tensor)
 
     def gathered(self, value: Any) -> list[Any]:
         """Every process's value, by rank."""
@@ -47,8 +49,13 @@ class ProcessGroup:
         received = parts[0].new_empty(sum(expected))
         sizes = [part.numel() for part in parts]
         flat = torch.cat([part.flatten() for part in parts])
-        _collective(distributed.all_to_all_single, received, flat, expected, sizes)
+        self._transfer(distributed.all_to_all_single, received, flat, expected, sizes)
         return received
+
+    def _transfer(self, call: Callable[..., Any], *arguments: Any) -> None:
+        if self.transfers is not None:
+            _collective(distributed.all_reduce, torch.zeros(1))
+        _collective(call, *arguments, group=self.transfers)
 
 
 SINGLE_PROCESS = ProcessGroup()
@@ -79,16 +86,17 @@ def process_group(options: Options) -> Iterator[tuple[ProcessGroup, Options]]:
         yield ProcessGroup(given.rank, given.size), replace(options, device=str(device))
         return
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
-    _collective(distributed.init_process_group, backend, timeout=_LONGEST_WAIT)
+    _collective(distributed.init_process_group, "gloo", timeout=_LONGEST_WAIT)
     try:
-        yield ProcessGroup(given.rank, given.size), replace(options, device=str(device))
+        transfers = _collective(distributed.new_group, backend=backend, timeout=_LONGEST_TRANSFER)
+        yield ProcessGroup(given.rank, given.size, transfers), replace(options, device=str(device))
     finally:
         distributed.destroy_process_group()
 
 
-def _collective(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> None:
+def _collective(call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
     try:
-        call(*arguments, **keywords)
+        return call(*arguments, **keywords)
     except (RuntimeError, ValueError) as error:
         if is_out_of_memory(error):
             raise
