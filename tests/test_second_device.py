@@ -1,0 +1,199 @@
+"""Every job gives the CPU's numbers on a second device: a stand-in, and CUDA if there is one."""
+
+import random
+from contextlib import nullcontext
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+
+import tiny
+import wordgeom as wg
+from runs import assert_same_tables
+from stand_in import WrongDeviceError, stand_in
+from wordgeom.geometry.layers import CosineSums
+from wordgeom.models.devices import choose_device
+from wordgeom.models.sources import resolve
+from wordgeom.options import Options
+from wordgeom.probing.probe import run_probes
+from wordgeom.probing.tasks import read_senteval
+from wordgeom.static.benchmarks import (
+    NAMED_BENCHMARKS,
+    Analogies,
+    Categories,
+    Choice,
+    Question,
+    Relation,
+    Relations,
+)
+from wordgeom.training.language_models import _Recurrence
+
+TEXTS = tiny.sentences()
+
+
+@pytest.fixture(
+    params=["stand-in cuda", "stand-in mps", pytest.param("cuda", marks=pytest.mark.cuda)]
+)
+def on_both(request, monkeypatch, tmp_path):
+    """Calls `job(device)` with "auto" and with "cpu". The first must call `runs` on the device."""
+
+    def on_both(job, runs):
+        real = request.param == "cuda"
+        monkeypatch.setenv("WORDGEOM_CACHE", str(tmp_path / "device"))
+        before = allocations() if real else 0
+        with nullcontext() if real else stand_in(request.param.split()[1]) as device:
+            found = job("auto")
+        assert (allocations() if real else device.calls[runs]) > before
+        monkeypatch.setenv("WORDGEOM_CACHE", str(tmp_path / "cpu"))
+        return found, job("cpu")
+
+    return on_both
+
+
+def allocations():
+    return torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+
+
+@pytest.mark.parametrize("family", [*tiny.FAMILIES, "elmo"])
+def test_measure(on_both, models, family, tmp_path):
+    model = models.get(family) or tiny.save_elmo(tmp_path / "elmo")
+    assert_same_tables(*on_both(lambda d: wg.measure(model, TEXTS, device=d), "embedding_bag"))
+
+
+def test_measure_with_its_kept_vectors_in_a_file(models):
+    with stand_in(free_memory=0):
+        found = wg.measure(models["bpe"], TEXTS)
+    expected = wg.measure(wg.load_model(models["bpe"], device="cpu"), TEXTS)
+    assert (found.run["device"][:4], expected.run["device"]) == ("cuda", "cpu")
+    assert_same_tables(found, expected)
+
+
+def test_embed(on_both, models):
+    found, expected = on_both(lambda d: wg.embed(models["bpe"], TEXTS, device=d), "embedding_bag")
+    assert_allclose(found.vectors, expected.vectors, atol=1e-4)
+
+
+def test_distil(on_both, models):
+    found, expected = on_both(
+        lambda d: wg.distil(models["bpe"], TEXTS, layer=2, device=d), "embedding_bag"
+    )
+    assert found.words == expected.words
+    assert_allclose(found.matrix, expected.matrix, atol=1e-5)
+
+
+def test_a_model_in_memory(on_both, models):
+    def job(device):
+        network = transformers.AutoModel.from_pretrained(models["wordpiece"])
+        tokenizer = transformers.AutoTokenizer.from_pretrained(models["wordpiece"])
+        place = network.to(choose_device(device)).device
+        result = wg.measure(wg.load_model(network, tokenizer=tokenizer), TEXTS)
+        assert result.run["device"] == str(place) == str(network.device)
+        return result
+
+    assert_same_tables(*on_both(job, "embedding_bag"))
+
+
+@pytest.mark.parametrize("options", [{}, {"analogy": "3cosmul", "unknown": "mean"}])
+def test_evaluate(on_both, options):
+    similarities, generator = NAMED_BENCHMARKS["ws353"].read(), random.Random(0)
+    words = sorted(similarities.words())[:60]
+    questions = [generator.sample(words, 4) for _ in range(200)]
+    pairs = [tuple(generator.sample(words, 2)) for _ in range(12)]
+    choices = [Choice((i, i + 1, i + 2, i + 3), (3, 1, 0, 0), (0, 0, 1, 3)) for i in range(6)]
+    benchmarks = [
+        similarities,
+        Analogies("analogies", [Question(a, b, c, (d,), "all") for a, b, c, d in questions]),
+        Relations("relations", [Relation("1a", pairs[:3], pairs[3:], [*range(9)], choices)]),
+        Categories("categories", words[:30], ["a", "b", "c"] * 10),
+    ]
+    known = [word for word in sorted(similarities.words()) if word != words[7]]
+    matrix = np.random.default_rng(0).normal(size=(len(known), 8)).astype("float32")
+    for a, b, c, d in (map(known.index, q) for q in questions[-9:] if words[7] not in q):
+        matrix[d] = matrix[b] - matrix[a] + matrix[c]
+    vectors = wg.Vectors(known, matrix)
+    found, expected = on_both(
+        lambda d: wg.evaluate(vectors, benchmarks, device=d, **options), "cosine_similarity"
+    )
+    assert expected.set_index("benchmark")["score"]["analogies"] > 0
+    assert_frame_equal(found, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["rnnlm", "nnlm"])
+def test_train(on_both, method):
+    found, expected = on_both(
+        lambda d: wg.train(method, TEXTS, dim=8, epochs=1, device=d), "baddbmm_"
+    )
+    assert_allclose(found.matrix, expected.matrix, atol=1e-3)
+
+
+@pytest.fixture
+def probing_tasks(write):
+    """Two files in SentEval's format, which ask whether a sentence has some word."""
+    rows = list(zip(["tr", "va", "te"] * 40, tiny.sentences(120), strict=True))
+    return [
+        write([f"{split}\t{word in text}\t{text}" for split, text in rows], f"{word}.txt")
+        for word in ("cat", "he")
+    ]
+
+
+def test_probe(on_both, models, probing_tasks):
+    found, expected = on_both(
+        lambda d: wg.probe(models["wordpiece"], probing_tasks[0], device=d), "baddbmm"
+    )
+    assert_frame_equal(found, expected)
+
+
+def test_the_probes_features_go_to_the_device_once(models, probing_tasks):
+    tasks = [read_senteval(path.name, path, Options()) for path in probing_tasks]
+    with stand_in() as device:
+        result = run_probes(resolve(models["wordpiece"]), tasks, Options())
+    assert device.uploads.count((result.run["sentences"], 3, 16)) == 1
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda x: x + torch.ones(2),
+        lambda x: x[None].exp() @ torch.ones(2, 2),
+        lambda x: torch.cat([x, x.cpu()]),
+        lambda x: torch.nn.Linear(2, 2)(x),
+        lambda x: x.index_select(0, torch.tensor([1])),
+        lambda x: torch.ones(2)[x.long()],
+        lambda x: torch.zeros(()).add_(x.sum()),
+        lambda x: x.__setitem__([0, 1], torch.ones(2)),
+        lambda x: x.numpy(),
+        np.asarray,
+        lambda x: torch.rand(2, generator=torch.Generator(), device=x.device),
+    ],
+)
+def test_the_stand_in_refuses_what_cuda_refuses(mistake):
+    mistake(torch.ones(2))
+    with stand_in(), pytest.raises(WrongDeviceError):
+        mistake(torch.ones(2, device="cuda"))
+
+
+def test_the_stand_in_for_mps_has_no_float64():
+    with stand_in("mps"), pytest.raises(WrongDeviceError, match="float64"):
+        torch.ones(2, device="mps").double()
+
+
+def test_a_job_that_makes_a_tensor_on_the_cpu_fails(models, monkeypatch):
+    start = CosineSums.__init__
+
+    def forgetful(sums, *given):
+        start(sums, *given)
+        sums.norms = torch.zeros(sums.norms.shape)
+
+    monkeypatch.setattr(CosineSums, "__init__", forgetful)
+    with stand_in(), pytest.raises(WrongDeviceError):
+        wg.measure(models["bpe"], TEXTS)
+
+
+def test_a_backward_pass_that_makes_a_tensor_on_the_cpu_fails(monkeypatch):
+    backward = _Recurrence.backward
+    monkeypatch.setattr(_Recurrence, "backward", lambda c, g: backward(c, g * torch.ones(g.shape)))
+    with stand_in(), pytest.raises(WrongDeviceError):
+        wg.train("rnnlm", TEXTS, dim=8)
