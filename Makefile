@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: book test test-site test-models lint results lab install
+.PHONY: book test test-site test-models gpu-check gpu-wheels lint results lab install
 
 book: install
 	$(BIN)/wordgeom build
@@ -15,6 +15,23 @@ test-site: install
 
 test-models: install
 	$(BIN)/pytest -m hub_models
+
+# It runs in $(PYTHON) as that is, with any wheels that `make gpu-wheels` left.
+gpu-check:
+	rm -rf _build/gpu-packages
+	$(if $(wildcard .wheels/*.whl),$(PYTHON) -m pip install --quiet --no-index --no-deps \
+		--no-compile --target _build/gpu-packages .wheels/*.whl)
+	PYTHONPATH="$(CURDIR)/lib:$(CURDIR)/_build/gpu-packages$${PYTHONPATH:+:$$PYTHONPATH}" \
+		HF_HUB_OFFLINE=1 $(PYTHON) -m benchmarks.gpu_check $(FLAGS)
+
+# What the check needs and a machine set up for PyTorch usually lacks, for Linux on x86-64.
+GPU_PYTHON_VERSION ?= 3.12
+gpu-wheels:
+	rm -rf .wheels
+	$(PYTHON) -m pip download --quiet --constraint constraints.txt --dest .wheels --no-deps \
+		--only-binary :all: --python-version $(GPU_PYTHON_VERSION) \
+		$(foreach glibc,2_17 2_24 2_28 2_34,--platform manylinux_$(glibc)_x86_64) \
+		gensim platformdirs sentencex smart_open unicode-segmentation-rs wrapt
 
 lint: install
 	$(BIN)/ruff check

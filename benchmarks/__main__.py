@@ -11,6 +11,7 @@ import torch
 from benchmarks.analogies import time_analogies
 from benchmarks.commands import time_commands
 from benchmarks.measuring import time_measuring, time_scaling
+from benchmarks.random_text import LIKE_STS
 from benchmarks.timing import Row, Setting
 from benchmarks.training import time_training
 from wordgeom.cli import exit_status_of
@@ -32,23 +33,28 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
     parser.add_argument("--device", default="auto")
-    parser.add_argument("--corpus", default="sts", help="sample needs no download")
+    parser.add_argument("--corpus", default="sts", help=f"{LIKE_STS} needs no download")
     parser.add_argument("--random", action="store_true", help="use models with random weights")
     parser.add_argument("--out", type=Path, default=book_sources() / "book" / "timings")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark {min(unknown)}; choose from {', '.join(BENCHMARKS)}")
-    device = choose_device(arguments.device)
+    setting = Setting(choose_device(arguments.device), arguments.corpus, arguments.random)
+    run_benchmarks(arguments.names or BENCHMARKS, setting, arguments.out)
+
+
+def run_benchmarks(names: Iterable[str], setting: Setting, out: Path) -> None:
     run = {"threads": torch.get_num_threads(), **provenance()}
-    if device.type == "cuda":
-        run["gpu"] = torch.cuda.get_device_name(device)
-    for name in arguments.names or BENCHMARKS:
-        table = pd.DataFrame(BENCHMARKS[name](Setting(device, arguments.corpus, arguments.random)))
-        folder = arguments.out / f"{name}-{device.type}"
+    if setting.device.type == "cuda":
+        run["gpu"] = torch.cuda.get_device_name(setting.device)
+    for name in names:
+        rows = list(BENCHMARKS[name](setting))
+        table, folder = pd.DataFrame(rows), out / f"{name}-{setting.device.type}"
         folder.mkdir(parents=True, exist_ok=True)
         place = list(BENCHMARKS).index(name)
         write_result(Result({"timings": table}, {"place": place, **run}), folder)
-        print(table.to_string(index=False, na_rep=""), flush=True)
+        shown = table.assign(outcome=[row.outcome for row in rows])
+        print(shown.to_string(index=False, na_rep=""), flush=True)
 
 
 if __name__ == "__main__":

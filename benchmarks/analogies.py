@@ -12,13 +12,13 @@ from wordgeom.static.vectors import Vectors
 WORDS, DIMENSIONS = 80_000, 300
 
 
-def noisy_analogies() -> Vectors:
+def noisy_analogies(size: int) -> Vectors:
     """Random vectors with an offset planted for each category, so that some answers are right."""
     generator, benchmark = np.random.default_rng(0), google()
     asked = sorted(benchmark.words())
-    words = [*asked, *(f"w{i}" for i in range(WORDS - len(asked)))]
-    words = [words[i] for i in generator.permutation(WORDS)]
-    vectors = Vectors(words, generator.standard_normal((WORDS, DIMENSIONS), dtype=np.float32))
+    words = [*asked, *(f"w{i}" for i in range(size - len(asked)))]
+    words = [words[i] for i in generator.permutation(size)]
+    vectors = Vectors(words, generator.standard_normal((size, DIMENSIONS), dtype=np.float32))
     offsets: dict[str, np.ndarray] = {}
     for a, b, category in sorted({(q.a, q.b, q.category) for q in benchmark.questions}):
         offset = offsets.setdefault(category, generator.standard_normal(DIMENSIONS))
@@ -28,8 +28,10 @@ def noisy_analogies() -> Vectors:
 
 def time_analogies(setting: Setting) -> list[Row]:
     """Both sides start from vectors in memory, and read the questions themselves."""
-    vectors, device = noisy_analogies(), str(setting.device)
+    vectors, device = noisy_analogies(1000 if setting.small else WORDS), str(setting.device)
     seconds, table = timed(lambda: evaluate(vectors, "google", device=device), repeats=5)
+    if not setting.slow_baselines:
+        return [Row("Google analogies", seconds)]
     keyed = KeyedVectors(DIMENSIONS)
     keyed.add_vectors(vectors.words, vectors.matrix)
     questions = datapath("questions-words.txt")

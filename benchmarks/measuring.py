@@ -9,6 +9,7 @@ from typing import Any
 
 from benchmarks.baselines import bare_pass, counted, one_at_a_time
 from benchmarks.random_models import random_model
+from benchmarks.random_text import LIKE_STS, SENTENCES, like_sts
 from benchmarks.timing import Row, Setting, timed_alone
 from wordgeom.geometry.measure import Measurement
 from wordgeom.models.reading import BERT, GPT2
@@ -35,8 +36,12 @@ def time_measuring(family: str, setting: Setting) -> Iterator[Row]:
         bare, *_ = timed_alone(partial(bare_pass, model, sentences, device), device)
         whole, run, peak = _timed_measure(model, sentences, setting)
         yield Row(f"measure, {work}", whole, 1.25, "bare forward pass", bare)
+        if (family, device.type) == ("BERT", "cuda") and setting.corpus in ("sts", LIKE_STS):
+            yield Row("… its time", whole, 10)
         yield Row("… its memory", peak, 3, unit="GB")
         yield Row("… its scratch", run["scratch_bytes"] / 1e9, 8, unit="GB")
+        if not setting.slow_baselines:
+            return
 
         some = sentences[:FIRST]
         slow, parts, _ = timed_alone(partial(one_at_a_time, model, some, device), device)
@@ -66,6 +71,8 @@ def time_scaling(setting: Setting) -> Iterator[Row]:
 
 
 def _distinct(setting: Setting) -> list[str]:
+    if setting.corpus == LIKE_STS:
+        return list(dict.fromkeys(like_sts(100 if setting.small else SENTENCES)))
     return list(dict.fromkeys(load_corpus(setting.corpus, Options()).sentences))
 
 

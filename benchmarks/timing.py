@@ -19,6 +19,8 @@ class Setting(NamedTuple):
     device: torch.device
     corpus: str
     random: bool  # whether BERT and GPT-2 have random weights, so that neither is downloaded
+    slow_baselines: bool = True  # one at a time and gensim, which take minutes on any device
+    small: bool = False  # only to see that the benchmarks run
 
 
 class Row(NamedTuple):
@@ -28,6 +30,11 @@ class Row(NamedTuple):
     baseline: str = ""
     baseline_seconds: float = math.nan
     unit: str = "s"
+
+    @property
+    def outcome(self) -> str:
+        value = self.measured / self.baseline_seconds if self.baseline else self.measured
+        return "" if math.isnan(self.limit) else "met" if value <= self.limit else "missed"
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:

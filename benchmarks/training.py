@@ -38,7 +38,8 @@ def time_training(setting: Setting) -> list[Row]:
         settings = Training(dim=dim, device=str(device)).for_method("rnnlm")
         train = partial(advance, new_trainer("rnnlm", text, settings))
         # In turns, because a shared machine's speed drifts within a minute.
-        turns = [(timed(train)[0], timed(lambda: square @ square)[0]) for _ in range(TURNS)]
+        repeats = 1 if setting.small else TURNS
+        turns = [(timed(train)[0], timed(lambda: square @ square)[0]) for _ in range(repeats)]
         seconds, product = map(statistics.median, zip(*turns, strict=True))
         rate = 2 * SIDE**3 / product
         # Forward and twice backward, through W and through the sampled rows of V.

@@ -7,7 +7,7 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from importlib.metadata import version
+from importlib.metadata import distributions
 from typing import Any, NoReturn
 
 import wordgeom
@@ -78,7 +78,8 @@ def exit_status_of(command: Callable[[], None]) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="wordgeom", description="Measure the geometry of word vectors.")
-    parser.add_argument("--version", action="version", version=f"wordgeom {version('wordgeom')}")
+    version = next((found.version for found in distributions(name="wordgeom")), "(not installed)")
+    parser.add_argument("--version", action="version", version=f"wordgeom {version}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: Callable[..., None], text: str) -> argparse.ArgumentParser:
