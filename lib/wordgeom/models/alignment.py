@@ -14,6 +14,19 @@ from wordgeom.text.words import Span, word_spans
 _SENTENCES_AT_ONCE = 2000
 
 
+def loses_capitals(tokenizer: Any) -> bool:
+    """Whether it lower-cases text though its vocabulary is cased, as a bare vocab.txt does."""
+    normalizer = tokenizer.backend_tokenizer.normalizer
+    if normalizer is None or not normalizer.normalize_str("A").islower():
+        return False
+    pieces = tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False)
+    return any(
+        tokenizer.convert_tokens_to_string([piece]) == piece  # a byte only looks like a capital
+        for piece in pieces
+        if len(piece) > 1 and piece.isalpha() and piece.lower() != piece
+    )
+
+
 class Aligner:
     def __init__(
         self, tokenizer: Any, max_length: int, causal: bool, start_token: bool, counts: Counter[str]

@@ -10,13 +10,16 @@ from typing import Any
 
 import torch
 
-from wordgeom.errors import WordgeomError, first_line
+from wordgeom.errors import WordgeomError, first_line, notify
+from wordgeom.models.adapters import require_changed_layers
+from wordgeom.models.checkpoints import read_checkpoint, require_tokenizer, text_network
 from wordgeom.models.devices import choose_device, is_out_of_memory, same_random_state
 from wordgeom.models.elmo import BiLm, Elmo, load_elmo
-from wordgeom.models.sources import Model, ModelLike, Runner, Source, gated, resolve
+from wordgeom.models.hub import gated
+from wordgeom.models.reading import LOWER_CASED
+from wordgeom.models.sources import Model, ModelLike, Runner, Source, resolve
 from wordgeom.models.transformer import ENCODER_OF_BOTH, CallersTransformer, Transformer
 from wordgeom.options import Options
-from wordgeom.paths import cache_folder
 
 _IN_MEMORY = "in memory"  # in place of a revision
 
@@ -61,6 +64,8 @@ def load_model(
         source = replace(source, name=f"{source.name}, untrained", trained=False)
     source = replace(source, name=name or source.name)
     runner = open_model(source, chosen, tokenizer)
+    if isinstance(runner, Transformer) and runner.loses_capitals:
+        notify(f"{source.name}: {LOWER_CASED}")
     if isinstance(model, torch.nn.Module):
         return Model(source, runner, model, tokenizer)
     look = partial(_callers_runner, runner.network, runner.tokenizer, runner.kind)
@@ -75,7 +80,7 @@ def open_model(source: Source, options: Options, tokenizer: Any = None) -> Runne
             device, dtype = choose_device(options.device), getattr(torch, options.dtype)
             if source.elmo:
                 return load_elmo(source, device, dtype)
-            return _load_transformer(source, options, device, dtype, tokenizer)
+            return _load_transformer(source, options, device, tokenizer)
     except WordgeomError:
         raise
     except Exception as error:  # a bad checkpoint can fail with any class
@@ -103,14 +108,13 @@ def _callers_runner(model: Any, tokenizer: Any, kind: str = "") -> Runner:
         return Elmo(model)
     whole = _transformer_inside(model).base_model
     name, has_decoder = type(whole).__name__, getattr(whole.config, "is_encoder_decoder", False)
-    network = whole.get_encoder() if has_decoder else whole
-    _require_text_model(name, network)
+    network = text_network(name, whole)
     if not hasattr(tokenizer, "is_fast"):
         raise WordgeomError(
             "a model in memory needs its tokenizer, as AutoTokenizer.from_pretrained gives it: "
             "load_model(model, tokenizer=tokenizer)"
         )
-    _require_tokenizer(name, tokenizer)
+    require_tokenizer(name, tokenizer)
     # Weights that accelerate keeps on disk claim the meta device.
     devices = (weight.device for weight in network.parameters() if not weight.is_meta)
     device = next(devices, torch.device("cpu"))
@@ -124,11 +128,7 @@ def _transformer_inside(model: torch.nn.Module) -> Any:
     from transformers import PreTrainedModel
 
     def outermost(module: torch.nn.Module) -> list[torch.nn.Module]:
-        if getattr(getattr(module, "active_peft_config", None), "is_prompt_learning", False):
-            raise WordgeomError(
-                "this adapter adds learnt prompts to the input and changes no layer, so the "
-                "vectors would be the base model's. Adapters such as LoRA can be measured."
-            )
+        require_changed_layers(getattr(module, "active_peft_config", None))
         if isinstance(module, PreTrainedModel):
             return [module]
         return [found for child in module.children() for found in outermost(child)]
@@ -143,38 +143,9 @@ def _transformer_inside(model: torch.nn.Module) -> Any:
 
 
 def _load_transformer(
-    source: Source, options: Options, device: torch.device, dtype: torch.dtype, tokenizer: Any
+    source: Source, options: Options, device: torch.device, tokenizer: Any
 ) -> Runner:
-    import transformers
-
-    where: dict[str, Any] = {"trust_remote_code": options.trust_remote_code}
-    if not source.local:
-        where["revision"] = source.revision
-    config = transformers.AutoConfig.from_pretrained(source.location, **where)
-    has_decoder = bool(getattr(config, "is_encoder_decoder", False))
-    # This class also opens a T5 checkpoint that was saved without its decoder.
-    text_encoder = type(config) in transformers.MODEL_FOR_TEXT_ENCODING_MAPPING
-    loader: Any = transformers.AutoModelForTextEncoding if text_encoder else transformers.AutoModel
-    if source.trained:
-        whole, report = loader.from_pretrained(
-            source.location,
-            config=config,
-            dtype=dtype,
-            use_safetensors=None if options.allow_pickle else True,
-            output_loading_info=True,
-            **_device_map_arguments(options, device, source.revision),
-            **where,
-        )
-    else:
-        torch.default_generator.manual_seed(options.seed)
-        whole = loader.from_config(config, dtype=dtype, trust_remote_code=options.trust_remote_code)
-        report = {"missing_keys": []}
-    network = whole.get_encoder() if getattr(whole.config, "is_encoder_decoder", False) else whole
-    _require_text_model(source.name, network)
-    _require_weights(source, whole, network, set(report["missing_keys"]))
-    if tokenizer is None:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source.location, **where)
-    _require_tokenizer(source.name, tokenizer)
+    network, has_decoder, tokenizer = read_checkpoint(source, options, device, tokenizer)
     _fuse_activations(network)
     if not (options.device_map and source.trained):
         network.to(device)
@@ -188,39 +159,6 @@ def _fuse_activations(network: torch.nn.Module) -> None:
     for name, module in list(network.named_modules()):
         if type(module) is NewGELUActivation:
             network.set_submodule(name, torch.nn.GELU(approximate="tanh"))
-
-
-def _require_weights(source: Source, whole: Any, used: Any, missing: set[str]) -> None:
-    """transformers fills missing weights with random ones, which would be measured silently."""
-    needed = set(map(id, used.parameters()))
-    random = [
-        name
-        for name, weight in whole.named_parameters()
-        if name in missing and id(weight) in needed and "pooler" not in name
-    ]
-    if random:
-        raise WordgeomError(
-            f"{source.name} lacks {len(random)} of the weights that its config.json calls for, "
-            f"such as {random[0]}"
-        )
-
-
-def _require_text_model(name: str, network: Any) -> None:
-    if network.main_input_name != "input_ids":
-        raise WordgeomError(f"{name} is not a text model: it reads {network.main_input_name}")
-
-
-def _require_tokenizer(name: str, tokenizer: Any) -> None:
-    # Without its files, a tokenizer is built from the special tokens alone.
-    if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
-        raise WordgeomError(
-            f"{name} has no tokenizer. Save one beside it with tokenizer.save_pretrained()."
-        )
-    if not tokenizer.is_fast:
-        raise WordgeomError(
-            f"the tokenizer of {name} cannot say which characters a piece covers; "
-            "it needs a tokenizer.json"
-        )
 
 
 def _explain(source: Source, error: Exception) -> WordgeomError:
@@ -259,26 +197,3 @@ def _quiet_transformers() -> Iterator[None]:
     finally:
         logging.set_verbosity(level)
         logging.set_tqdm_hook(hook)
-
-
-def _device_map_arguments(options: Options, device: torch.device, revision: str) -> dict[str, Any]:
-    """The arguments of `from_pretrained`. What fits on no device is read from disk as needed."""
-    if not options.device_map:
-        return {}
-    from accelerate.utils import get_max_memory
-
-    limits, offered = options.memory_limits(), get_max_memory()
-    if device.type == "cpu":
-        offered = {"cpu": offered.get("cpu", offered.get("mps"))}
-    if unknown := limits.keys() - offered.keys():
-        raise WordgeomError(
-            f"--max-memory names the device {unknown.pop()}, and this run has only "
-            f"{', '.join(map(str, offered))}"
-        )
-    if device.type == "cuda":  # the sums and the batches need room too
-        offered[device.index or 0] //= 2
-    return {
-        "device_map": options.device_map,
-        "max_memory": offered | limits,
-        "offload_folder": cache_folder("offloaded") / revision[-32:],
-    }

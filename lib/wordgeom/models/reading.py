@@ -21,6 +21,10 @@ Indices = NDArray[np.int64]
 
 HIGH_UNKNOWN_SHARE = 0.05
 UNSPACED_SHARE = 0.3
+LOWER_CASED = (
+    'The tokenizer lower-cases the text, though its vocabulary has capitals, so "Apple" is read as '
+    '"apple". If the model is cased, put {"do_lower_case": false} in its tokenizer_config.json.'
+)
 _COUNTED = (
     "pieces",
     "unknown_pieces",
@@ -143,7 +147,7 @@ def too_few_words(corpus: Corpus, options: Options) -> WordgeomError:
 
 
 def warnings_of(texts: list[str], counts: Counter[str], options: Options) -> list[str]:
-    found = []
+    found = [LOWER_CASED] if counts["sentences_lower_cased"] else []
     unknown = counts["unknown_pieces"] / max(1, counts["pieces"])
     if unknown > HIGH_UNKNOWN_SHARE:
         found.append(

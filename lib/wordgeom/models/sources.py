@@ -1,16 +1,18 @@
 """Which model a name means, settled without loading it, and what a loaded one offers."""
 
 import hashlib
+import json
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
 
-from wordgeom.errors import WordgeomError, first_line
+from wordgeom.errors import WordgeomError
+from wordgeom.models.hub import ADAPTER, cached_file, commit_of
 from wordgeom.paths import user_path
 from wordgeom.text.downloads import manifest, sha256_of
 from wordgeom.text.words import Span
@@ -52,7 +54,8 @@ class Runner(Protocol):
     ) -> Sequence[Tensor]:
         """For each layer, (sentences, positions, width), padded on the right.
 
-        The model may leave out the layers above `last`.
+        A sentence's vectors are those that it has when read alone. The model may leave out
+        the layers above `last`.
         """
 
 
@@ -67,6 +70,13 @@ class Source:
     trained: bool = True
     # Looks afresh at a model that the caller holds. It may have changed, so nothing is cached.
     in_memory: Callable[[], Runner] | None = None
+    base: "Source | None" = None  # for an adapter that was saved without its model
+    hub_fault: str = field(default="", compare=False)  # why only the cache can be used
+
+    @property
+    def commit(self) -> str:
+        """An adapter's revision goes on to name its base model's."""
+        return self.revision.partition("+")[0]
 
 
 class Model:
@@ -126,49 +136,60 @@ def elmo_weights_in(folder: Path) -> list[Path]:
     return sorted(folder.glob("*weights*.hdf5")) or sorted(folder.glob("*.hdf5"))
 
 
-def _folder(folder: Path) -> Source:
-    elmo = not (folder / "config.json").exists()
-    if elmo and not elmo_weights_in(folder):
+def adapters_base(settings: Path, name: str) -> Source:
+    """The model that an adapter was trained on."""
+    try:
+        named = json.loads(settings.read_text(encoding="utf-8")).get("base_model_name_or_path")
+    except (ValueError, AttributeError) as error:
+        raise WordgeomError(f"the {ADAPTER} of {name} is not a JSON object") from error
+    remedy = f"Set base_model_name_or_path in its {ADAPTER}."
+    if not named or not isinstance(named, str):
+        raise WordgeomError(f"{name} is an adapter that names no base model. {remedy}")
+    folders = [f for f in (user_path(named), settings.parent / named) if f.is_dir()]
+    if folders and _is_adapter_alone(folders[0]):
+        raise WordgeomError(f"the base model of the adapter {name} is itself an adapter. {remedy}")
+    try:
+        return resolve(folders[0] if folders else named)
+    except WordgeomError as error:
         raise WordgeomError(
-            f"{folder} holds neither config.json nor ELMo's HDF5 weights. "
-            "Save the model and its tokenizer there with save_pretrained()."
-        )
-    digest = hashlib.sha256()
+            f"the adapter {name} needs its base_model_name_or_path, but {error}"
+        ) from error
+
+
+def _has_weights(folder: Path) -> bool:
+    return any(any(folder.glob(name)) for name in ("model*.safetensors", "pytorch_model*.bin"))
+
+
+def _is_adapter_alone(folder: Path) -> bool:
+    whole = (folder / "config.json").exists() and _has_weights(folder)
+    return (folder / ADAPTER).exists() and not whole
+
+
+def _folder(given: Path) -> Source:
+    # sentence-transformers may keep its first module, the transformer, in a folder of its own.
+    modules = [] if _has_weights(given) else sorted(given.glob("0_*/config.json"))
+    folder = modules[0].parent if modules else given
+    base = adapters_base(folder / ADAPTER, given.name) if _is_adapter_alone(folder) else None
+    elmo = not (base or (folder / "config.json").exists())
+    if elmo and not elmo_weights_in(folder):
+        inner = sorted(folder.glob("*/config.json")) or sorted(folder.glob(f"*/{ADAPTER}"))
+        advice = "Save the model and its tokenizer there with save_pretrained()."
+        if inner:
+            advice = f"Give the folder of one model inside it, such as {inner[0].parent}."
+        raise WordgeomError(f"{folder} holds neither config.json nor ELMo's HDF5 weights. {advice}")
+    digest = hashlib.sha256(base.revision.encode() if base else b"")
     for path in sorted(folder.iterdir()):
         if path.is_file() and path.suffix in _MODEL_FILES and path.name not in _TRAINING_FILES:
             digest.update(f"{path.name}\0{sha256_of(path)}\0".encode())
-    return Source(folder.name, str(folder), f"sha256:{digest.hexdigest()}", local=True, elmo=elmo)
+    revision = f"sha256:{digest.hexdigest()}"
+    return Source(given.name, str(folder), revision, local=True, elmo=elmo, base=base)
 
 
 def _on_hub(name: str, revision: str | None) -> Source:
-    import huggingface_hub
-    from huggingface_hub import errors
-
-    try:
-        commit = huggingface_hub.resolve_revision(name, revision=revision).resolved
-    except errors.HFValidationError as error:
-        raise WordgeomError(f"{name!r} is neither a folder nor a Hugging Face name") from error
-    except errors.GatedRepoError as error:
-        raise gated(name) from error
-    except errors.RevisionNotFoundError as error:
-        raise WordgeomError(f"{name} has no revision {revision!r}") from error
-    except (errors.RepositoryNotFoundError, errors.HfHubHTTPError) as error:
-        status = error.response.status_code
-        if status >= 429:
-            raise WordgeomError(f"Hugging Face is not answering (HTTP {status})") from error
-        raise WordgeomError(
-            f"{name} is not a folder here, and Hugging Face does not offer it (HTTP {status}). "
-            "Check the spelling; for a private model, run `hf auth login`."
-        ) from error
-    except Exception as error:  # the client raises many kinds when offline
-        raise WordgeomError(
-            f"{name} is not a folder here, and Hugging Face cannot be reached: {first_line(error)}"
-        ) from error
-    return Source(f"{name}@{revision}" if revision else name, name, str(commit))
-
-
-def gated(name: str) -> WordgeomError:
-    return WordgeomError(
-        f"{name} is gated. Accept its terms at https://huggingface.co/{name}, "
-        "then run `hf auth login`."
-    )
+    commit, fault = commit_of(name, revision)
+    source = Source(f"{name}@{revision}" if revision else name, name, commit, hub_fault=fault)
+    # A repository is known to be an adapter once it has been loaded.
+    if settings := cached_file(name, ADAPTER, commit):
+        base = adapters_base(settings, name)
+        return replace(source, revision=f"{commit}+{base.revision}", base=base)
+    return source

@@ -1,23 +1,31 @@
-"""Any Hugging Face text model, with nothing specific to one architecture."""
+"""Any Hugging Face text model. What differs between architectures is found by running it."""
 
 import inspect
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
-from copy import copy
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property, partial
+from itertools import cycle, islice
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
-from torch.nn import Module, ModuleList
+from torch.nn import Module
 
-from wordgeom.errors import WordgeomError
-from wordgeom.models.alignment import Aligner
-from wordgeom.models.devices import same_random_state
+from wordgeom.errors import WordgeomError, first_line
+from wordgeom.models.alignment import Aligner, loses_capitals
+from wordgeom.models.blocks import blocks_giving, find_blocks, inputs_of, is_first_input, recording
+from wordgeom.models.devices import is_out_of_memory
+from wordgeom.models.restoring import name_outputs, restored, tensors_written
 from wordgeom.models.sources import DECODER, Encoded
+
+Ids = tuple[int, ...]
+Batching = Literal["padded", "by length", "one at a time"]
 
 ENCODER_OF_BOTH = "encoder of an encoder-decoder"
 _NO_LIMIT = 10**9  # tokenizers that do not know their limit claim 1e30
+_PROBE_LENGTH = 12
+_SAME = 1e-4  # in relative norm; float32's rounding stays below it
 
 
 class Transformer:
@@ -26,27 +34,40 @@ class Transformer:
     ) -> None:
         """`device` takes the input and the word vectors. The weights may be spread over others."""
         self.network, self.tokenizer, self.device = network, tokenizer, device
-        self.vocabulary_size = network.get_input_embeddings().weight.shape[0]
+        self.vocabulary_size = _vocabulary_size(network)
+        self.max_length = self._max_length()
         self._padding = tokenizer.pad_token_id or 0
         if self._padding >= self.vocabulary_size:
             self._padding = 0
         self._flags = {"output_hidden_states": True, "return_dict": True}
-        if _takes(network, "use_cache") and hasattr(network.config, "use_cache"):
+        if _takes(network, "use_cache") and hasattr(_text_config(network), "use_cache"):
             self._flags["use_cache"] = False
+        self._blocks: list[Module] = []  # their inputs are the states, all but the last
+        self._lacks_state_0 = False
 
         special = set(tokenizer.all_special_ids)
         a, b, c, d = [i for i in range(self.vocabulary_size)[:5000] if i not in special][-4:]
-        probe: list[tuple[int, ...]] = [(a, b, c), (a, b, d)]
-        states = self.hidden_states(probe)
-        self.depth, self.width = len(states) - 1, max(state.shape[-1] for state in states)
+        self._probe = (a, b, c)
+        try:
+            self._prepare()
+            self._alone = self._read([self._probe])
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            if is_out_of_memory(error):
+                raise
+            raise WordgeomError(
+                f"{type(network).__name__} does not run on text alone: {first_line(error)}"
+            ) from error
+        self._find_layers(d)
+        self.depth, self.width = len(self._alone) - 1, max(s.shape[-1] for s in self._alone)
+        self._padded_up_to = min(_PROBE_LENGTH, self.max_length)
+        self.batching = self._find_batching(d)
+
+        states = self.hidden_states([(a, b, c), (a, b, d)])
         # No config flag marks a causal model: it is one if its last token changes no earlier state.
-        one, other = states[-1][:, :-1].float()
+        one, other = states[-1][:, :2].float()
         self.causal = bool((one - other).norm() <= 1e-5 * one.norm())
         encoder = ENCODER_OF_BOTH if has_decoder else "encoder"
         self.kind = DECODER if self.causal else encoder
-        self.max_length = self._max_length()
-        with self._evaluating():
-            self._blocks = find_blocks(network, lambda: self._forward(probe), states)
 
     def encode(
         self, sentences: list[str], segmenter: str, start_token: bool, counts: Counter[str]
@@ -59,37 +80,145 @@ class Transformer:
                 f"the tokenizer does not belong to this model: it gives the id {highest}, "
                 f"and the model has {self.vocabulary_size} embeddings"
             )
+        if self.loses_capitals:
+            counts["sentences_lower_cased"] += len(sentences)
         return encoded
+
+    @cached_property
+    def loses_capitals(self) -> bool:
+        return loses_capitals(self.tokenizer)
 
     def piece_names(self, ids: Sequence[int]) -> list[str]:
         return list(self.tokenizer.convert_ids_to_tokens(list(ids)))
 
-    def hidden_states(
-        self, batch: list[tuple[int, ...]], last: int | None = None
-    ) -> Sequence[Tensor]:
+    def hidden_states(self, batch: list[Ids], last: int | None = None) -> Sequence[Tensor]:
+        lengths = set(map(len, batch))
+        longest = max(lengths)
+        if self.batching == "padded" and len(lengths) > 1 and longest > self._padded_up_to:
+            # Some models change their attention or their positions beyond a certain length.
+            if not self._like_alone(self._read([self._probe], last, longest)):
+                self.batching = "by length"
+            self._padded_up_to = longest
+        groups: dict[int, list[int]] = {}
+        for row, ids in enumerate(batch):
+            group = {"padded": 0, "by length": len(ids), "one at a time": row}[self.batching]
+            groups.setdefault(group, []).append(row)
+        if len(groups) == 1:
+            return self._read(batch, last)
+        whole: list[Tensor] = []
+        for rows in groups.values():
+            states = self._read([batch[row] for row in rows], last)
+            whole = whole or [s.new_zeros(len(batch), longest, s.shape[-1]) for s in states]
+            for layer, state in zip(whole, states, strict=True):
+                layer[rows, : state.shape[1]] = state
+        return whole
+
+    def _find_layers(self, other: int) -> None:
+        """State 0 has to be the embedding output, and position i has to be piece i."""
+        forward = partial(self._forward, [self._probe])
         with self._evaluating():
-            if last is not None and last < len(self._blocks):
-                return inputs_of(self._blocks[: last + 1], lambda: self._forward(batch))
-            return self._forward(batch)
+            self._blocks = find_blocks(self.network, forward, self._alone)
+        if self._blocks:
+            return
+        (first,), (changed,) = self._alone[0], self._read([(other, *self._probe[1:])])[0]
+        if _gap(first[0], changed[0]) <= _SAME:
+            raise WordgeomError("this model's vectors do not line up with the pieces of the text")
+        if not _gap(first[1:], changed[1:]) > _SAME:
+            return
+        with self._evaluating():
+            self._blocks = blocks_giving(self.network, forward, self._alone)
+            # An embedding may itself look at a piece's neighbours, as MobileBERT's does.
+            if not (self._blocks or is_first_input(self.network, forward, self._alone[0])):
+                raise WordgeomError("this model does not give its embedding output, for layer 0")
+        self._lacks_state_0 = bool(self._blocks)
+        self._alone = self._read([self._probe])
+
+    def _find_batching(self, other: int) -> Batching:
+        """The fastest way to read that gives each sentence the vectors that it has alone."""
+        a, b, c = self._probe
+
+        def unmoved(length: int) -> bool:
+            # Batches of one shape round alike, so this sees a small effect in half precision too.
+            found = []
+            for pieces, filler in ((c, other, a), self._padding), ((b,), other):
+                neighbour = tuple(islice(cycle(pieces), length))
+                states = self._read([neighbour, self._probe], filler=filler)
+                found.append([state[1:, :3] for state in states])
+            return self._like_alone(found[0]) and not max(map(_gap, *found)) > _SAME
+
+        if unmoved(self._padded_up_to):
+            return "padded"
+        if unmoved(len(self._probe)):
+            return "by length"
+        if not self._like_alone(self._read([self._probe])):
+            raise WordgeomError("this model gives other vectors each time that it reads a sentence")
+        return "one at a time"
+
+    def _like_alone(self, states: Sequence[Tensor]) -> bool:
+        """Whether the probe's states are those that it has alone, but for rounding."""
+        weights = (weight for weight in self.network.parameters() if weight.is_floating_point())
+        rounding = 8 * max(torch.finfo(t.dtype).eps for t in (next(weights), *states))
+        gaps = map(_gap, (state[:, :3] for state in states), self._alone)
+        return not max(gaps) > max(_SAME, rounding)
+
+    def _prepare(self) -> None:
+        parts = list(self.network.modules())
+        for module in parts:
+            name_outputs(module)
+
+        def rehearse() -> None:
+            self._forward([self._probe])
+            # BigBird, for one, swaps its attention for good when it meets a short sentence.
+            self._rebuilds = parts != list(self.network.modules())
+
+        self._written = tensors_written(self.network, rehearse)
 
     def _evaluating(self) -> AbstractContextManager[object]:
-        return torch.inference_mode()
+        return restored(self.network, self._written) if self._rebuilds else torch.inference_mode()
 
-    def _forward(self, batch: list[tuple[int, ...]]) -> Sequence[Tensor]:
-        longest = max(map(len, batch))
-        ids = torch.tensor([[*row, *[self._padding] * (longest - len(row))] for row in batch])
-        mask = torch.arange(longest) < torch.tensor([len(row) for row in batch])[:, None]
-        states: Sequence[Tensor] = self.network(
+    def _read(
+        self, batch: list[Ids], last: int | None = None, length: int = 0, filler: int | None = None
+    ) -> Sequence[Tensor]:
+        """One pass, with the rows padded to the longest or to `length`."""
+        length = length or max(map(len, batch))
+        forward = partial(self._forward, batch, length, filler)
+        with self._evaluating():
+            if last is not None and last < len(self._blocks):
+                states = inputs_of(self._blocks[: last + 1], forward)
+            elif self._lacks_state_0:
+                with recording(self._blocks) as states:
+                    states.append(forward()[-1])
+            else:
+                states = list(forward())
+        # Some models pad further, to a multiple of their window.
+        return [state[:, :length] for state in states]
+
+    def _forward(
+        self, batch: list[Ids], length: int = 0, filler: int | None = None
+    ) -> Sequence[Tensor]:
+        length = length or max(map(len, batch))
+        padding = self._padding if filler is None else filler
+        ids = torch.tensor([[*row, *[padding] * (length - len(row))] for row in batch])
+        mask = torch.arange(length) < torch.tensor([len(row) for row in batch])[:, None]
+        output = self.network(
             input_ids=ids.to(self.device),
             attention_mask=mask.long().to(self.device),
             **self._flags,
-        ).hidden_states
-        if any(state.shape[0] != len(batch) or state.shape[1] < longest for state in states):
-            raise WordgeomError("this model does not keep one vector for each piece in each layer")
+        )
+        states: Sequence[Tensor] = getattr(output, "hidden_states", None) or ()
+        if not states:
+            raise WordgeomError("this model does not give the vectors of its layers")
+        for state in states:
+            shape = tuple(getattr(state, "shape", ()))
+            if len(shape) != 3 or shape[0] != len(batch) or shape[1] < length:
+                raise WordgeomError(
+                    "this model does not keep one vector for each piece in each layer"
+                )
         return states
 
     def _max_length(self) -> int:
-        positions = getattr(self.network.config, "max_position_embeddings", None) or _NO_LIMIT
+        config = _text_config(self.network)
+        positions = getattr(config, "max_position_embeddings", None) or _NO_LIMIT
         for name, module in self.network.named_modules():
             # RoBERTa numbers its positions from just after the padding index.
             padding = getattr(module, "padding_idx", None)
@@ -102,68 +231,38 @@ class Transformer:
 class CallersTransformer(Transformer):
     """One that the caller holds. Each forward pass leaves it exactly as it was."""
 
+    def _prepare(self) -> None:
+        with torch.compiler.set_stance("force_eager"):
+            self._written = tensors_written(self.network, partial(self._forward, [self._probe]))
+
     @contextmanager
     def _evaluating(self) -> Iterator[None]:
-        """Every module works on copies of its flags, hooks and buffers, which are then dropped.
+        with torch.compiler.set_stance("force_eager"), restored(self.network, self._written):
+            yield
 
-        Calling `eval()` would not do: transformers also installs hooks, and some models change
-        their own buffers or submodules as they run.
-        """
-        originals = {module: dict(vars(module)) for module in self.network.modules()}
-        # A tensor that inference mode left in some cache could never be trained with.
-        with torch.no_grad(), torch.compiler.set_stance("force_eager"), same_random_state():
-            try:
-                for module, attributes in originals.items():
-                    copies = {
-                        k: copy(v) for k, v in attributes.items() if isinstance(v, dict | set)
-                    }
-                    vars(module).update(copies, training=False)
-                yield
-            finally:
-                for module, attributes in originals.items():
-                    vars(module).clear()
-                    vars(module).update(attributes)
+
+def _gap(one: Tensor, other: Tensor) -> float:
+    """The mean over positions, since one with a huge norm would hide the rest.
+
+    It is NaN for a state that is not finite, which the pass over the corpus then names.
+    """
+    one, other = one.float(), other.float()
+    return float(((one - other).norm(dim=-1) / other.norm(dim=-1).clamp(min=1e-30)).mean())
+
+
+def _text_config(network: Any) -> Any:
+    return getattr(network.config, "text_config", None) or network.config
+
+
+def _vocabulary_size(network: Any) -> int:
+    try:
+        return int(network.get_input_embeddings().weight.shape[0])
+    except (AttributeError, NotImplementedError) as error:
+        if size := getattr(_text_config(network), "vocab_size", None):
+            return int(size)
+        raise WordgeomError(f"{type(network).__name__} has no vocabulary of pieces") from error
 
 
 def _takes(network: Module, argument: str) -> bool:
     parameters = inspect.signature(network.forward).parameters.values()
     return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in parameters)
-
-
-class _FarEnoughError(Exception):
-    """Stops a model at the layer that is wanted, since hidden state k is the input of block k.
-
-    Lowering `num_hidden_layers` would not do: the closing norm would then be applied to it.
-    """
-
-
-def inputs_of(blocks: Sequence[Module], forward: Callable[[], object]) -> list[Tensor]:
-    """What each block is given in `forward`, which ends before the last of them runs."""
-    inputs: list[Tensor] = []
-
-    def record(_: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        inputs.append(args[0] if args else kwargs.get("hidden_states", torch.empty(0)))
-        if len(inputs) == len(blocks):
-            raise _FarEnoughError
-
-    with ExitStack() as hooks, suppress(_FarEnoughError):
-        for block in blocks:
-            hooks.enter_context(block.register_forward_pre_hook(record, with_kwargs=True))
-        forward()
-    return inputs
-
-
-def find_blocks(
-    network: Module, forward: Callable[[], object], states: Sequence[Tensor]
-) -> list[Module]:
-    """The blocks whose inputs are `states`. Without any, the model has to run whole."""
-    for module in network.modules():
-        if isinstance(module, ModuleList) and len(module) == len(states) - 1:
-            inputs = inputs_of(list(module), forward)
-            if len(inputs) == len(module) and all(map(_same, inputs, states)):
-                return list(module)
-    return []
-
-
-def _same(given: object, state: Tensor) -> bool:
-    return isinstance(given, Tensor) and torch.equal(given.to(state.device), state)

@@ -1,0 +1,69 @@
+"""Merging a saved PEFT adapter into its base model, with every weight accounted for."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from wordgeom.errors import WordgeomError
+
+_SAVED = "base_model.model."  # how PEFT starts each weight's name
+
+
+def require_changed_layers(settings: Any) -> None:
+    if getattr(settings, "is_prompt_learning", False):
+        raise WordgeomError(
+            "this adapter adds learnt prompts to the input and changes no layer, so the "
+            "vectors would be the base model's. Adapters such as LoRA can be measured."
+        )
+
+
+def merge_adapter(name: str, network: Any, folder: Path) -> None:
+    """`network` has no head, and the adapter may have been trained with any head or none."""
+    import peft
+
+    settings: Any = peft.PeftConfig.from_pretrained(str(folder))
+    require_changed_layers(settings)
+    saved = peft.load_peft_weights(str(folder), device="cpu")
+    holder, inside = network, _SAVED
+    prefix = network.base_model_prefix
+    if any(key.startswith(f"{_SAVED}{prefix}.") for key in saved):
+        # Its weights and targets are named as in a model with a head.
+        holder, inside = torch.nn.Module(), f"{_SAVED}{prefix}."
+        holder.add_module(prefix, network)
+        holder.config = network.config
+    parts = tuple(f"{inside}{part}." for part, _ in network.named_children())
+    weights = {key: weight for key, weight in saved.items() if key.startswith(parts)}
+    if not weights:
+        raise WordgeomError(
+            f"no weight of the adapter {name} belongs to a layer of {type(network).__name__}; "
+            f"its first is {min(saved, default='missing')}"
+        )
+    _grow_vocabulary(network, inside, weights)
+    settings.task_type = None
+    with warnings.catch_warnings(action="ignore"):  # of the head, which is absent
+        adapted = peft.PeftModel(holder, settings)
+        called_for = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
+        try:
+            unused = peft.set_peft_model_state_dict(adapted, dict(weights)).unexpected_keys
+        except RuntimeError as error:
+            raise WordgeomError(
+                f"the adapter {name} does not fit its base model's sizes"
+            ) from error
+        if unused:
+            raise WordgeomError(f"the base model of {name} has no place for {unused[0]}")
+        # A model with a head often has no pooler, whose layer the adapter's targets may match.
+        if missing := [key for key in called_for if key not in weights and "pooler" not in key]:
+            raise WordgeomError(f"the adapter {name} lacks weights, such as {missing[0]}")
+        adapted.merge_and_unload()
+
+
+def _grow_vocabulary(network: Any, inside: str, weights: dict[str, Tensor]) -> None:
+    """An adapter that was trained with added tokens holds the whole table of embeddings."""
+    table = network.get_input_embeddings()
+    path = next(name for name, module in network.named_modules() if module is table)
+    for key in (f"{inside}{path}.weight", f"{inside}{path}.base_layer.weight"):
+        if key in weights and len(weights[key]) != len(table.weight):
+            network.resize_token_embeddings(len(weights[key]), mean_resizing=False)

@@ -1,0 +1,223 @@
+"""Reading a transformer and its tokenizer from a folder or from Hugging Face."""
+
+import re
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from wordgeom.errors import WordgeomError
+from wordgeom.models.adapters import merge_adapter
+from wordgeom.models.hub import ADAPTER, downloading, is_cached
+from wordgeom.models.sources import Source, adapters_base
+from wordgeom.options import Options
+from wordgeom.paths import cache_folder
+
+_TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model")
+_WRAPPER = re.compile(r"(?:^|(?<=\.))(?:module\.|_orig_mod\.|base_model\.model\.)+")
+
+
+def read_checkpoint(
+    source: Source, options: Options, device: torch.device, tokenizer: Any
+) -> tuple[Any, bool, Any]:
+    """The network that reads text, whether a decoder was saved with it, and its tokenizer."""
+    with _fetching(source):
+        whole, config, base = _whole_model(source, options, device)
+        network = text_network(source.name, whole)
+        if tokenizer is None:
+            tokenizer = _tokenizer(source, base, config, options)
+    require_tokenizer(source.name, tokenizer)
+    return network, bool(getattr(config, "is_encoder_decoder", False)), tokenizer
+
+
+def text_network(name: str, whole: Any) -> Any:
+    """The encoder of an encoder-decoder, the text half of a model like CLIP, or else all of it."""
+    network = whole
+    if getattr(whole.config, "is_encoder_decoder", False):
+        network = whole.get_encoder()
+    elif hasattr(whole, "get_text_features") and hasattr(whole, "text_model"):
+        network = whole.text_model
+    if (reads := getattr(network, "main_input_name", "input_ids")) != "input_ids":
+        raise WordgeomError(f"{name} is not a text model: it reads {reads}")
+    return network
+
+
+def require_tokenizer(name: str, tokenizer: Any) -> None:
+    if _is_empty(tokenizer):
+        raise WordgeomError(
+            f"{name} has no tokenizer. Save one beside it with tokenizer.save_pretrained()."
+        )
+    if not getattr(tokenizer, "is_fast", False):
+        raise WordgeomError(
+            f"{name} cannot be measured with {type(tokenizer).__name__}, which does not say which "
+            "characters a piece covers. Only tokenizers built on the tokenizers library do."
+        )
+
+
+def _is_empty(tokenizer: Any) -> bool:
+    """Without its files, a tokenizer is built from the special tokens alone."""
+    return tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids) + 1
+
+
+def _fetching(source: Source) -> AbstractContextManager[None]:
+    return nullcontext() if source.local else downloading(source.location, source.hub_fault)
+
+
+def _where(source: Source, options: Options) -> dict[str, Any]:
+    if source.local:
+        return {}
+    # Otherwise transformers asks the Hub for lists of files, even when it has them all.
+    cached = not options.trust_remote_code and is_cached(source.location, source.commit)
+    return {"revision": source.commit, "local_files_only": cached or bool(source.hub_fault)}
+
+
+def _file(source: Source, name: str, options: Options) -> Path | None:
+    from transformers.utils import cached_file
+
+    quiet = {f"_raise_exceptions_for_{k}": False for k in ("missing_entries", "connection_errors")}
+    found = cached_file(source.location, name, **quiet, **_where(source, options))
+    return Path(found) if found else None
+
+
+def _whole_model(source: Source, options: Options, device: torch.device) -> tuple[Any, Any, Source]:
+    """With any adapter merged in. Also its config, and the source that holds the weights."""
+    settings = _file(source, ADAPTER, options)
+    base = source.base
+    if settings and not (base or source.local):
+        base = adapters_base(settings, source.name)
+    if base:
+        with _fetching(base):
+            whole, config, base = _whole_model(
+                replace(base, trained=source.trained), options, device
+            )
+    else:
+        whole, config = _base_model(source, options, device, beside_adapter=bool(settings))
+    if settings and source.trained:
+        weights = _file(source, "adapter_model.safetensors", options)
+        if not weights and options.allow_pickle:
+            weights = _file(source, "adapter_model.bin", options)
+        if not weights:
+            raise WordgeomError(
+                f"{source.name} has an {ADAPTER} and no adapter_model.safetensors. If it has "
+                "pickled weights (adapter_model.bin) and you trust them, add --allow-pickle."
+            )
+        merge_adapter(source.name, whole, settings.parent)
+    return whole, config, base or source
+
+
+def _base_model(
+    source: Source, options: Options, device: torch.device, beside_adapter: bool
+) -> tuple[Any, Any]:
+    import transformers
+
+    code, dtype = {"trust_remote_code": options.trust_remote_code}, getattr(torch, options.dtype)
+    where = _where(source, options) | code
+    config = transformers.AutoConfig.from_pretrained(source.location, **where)
+    loader = _loader(config)
+    if not source.trained:
+        torch.default_generator.manual_seed(options.seed)
+        return loader.from_config(config, dtype=dtype, **code).base_model, config
+    if beside_adapter:
+        # transformers would load the adapter itself, and silently skip weights named otherwise.
+        where["adapter_kwargs"] = {"subfolder": "no adapter"}
+    whole, report = loader.from_pretrained(
+        source.location,
+        config=config,
+        dtype=dtype,
+        use_safetensors=None if options.allow_pickle else True,
+        output_loading_info=True,
+        **_device_map_arguments(options, device, source.revision),
+        **where,
+    )
+    _require_weights(source.name, whole, report)
+    return whole.base_model, config
+
+
+def _loader(config: Any) -> Any:
+    import transformers
+
+    loaders = (
+        transformers.AutoModelForTextEncoding,  # also opens a T5 saved without its decoder
+        transformers.AutoModel,
+        transformers.AutoModelForSeq2SeqLM,
+        transformers.AutoModelForCausalLM,
+    )
+    known = (loader for loader in loaders if type(config) in loader._model_mapping)
+    return next(known, transformers.AutoModel)
+
+
+def _require_weights(name: str, whole: Any, report: dict[str, Any]) -> None:
+    """transformers fills missing weights with random ones, which would be measured silently."""
+    needed = set(map(id, text_network(name, whole.base_model).parameters()))
+    missing = set(report["missing_keys"])
+    random = [
+        key
+        for key, weight in whole.named_parameters()
+        if key in missing and id(weight) in needed and "pooler" not in key
+    ]
+    if not random:
+        return
+    message = (
+        f"{name} lacks {len(random)} of the weights that its config.json calls for, "
+        f"such as {random[0]}"
+    )
+    for key in sorted(report["unexpected_keys"]):
+        wrapper = _WRAPPER.search(key)
+        if wrapper or key.endswith(f".{random[0]}"):
+            prefix = wrapper[0] if wrapper else key.removesuffix(random[0])
+            raise WordgeomError(
+                f"{message}. Its own names have the prefix {prefix!r}, as when a model is saved "
+                "inside a wrapper. Call save_pretrained() on the model inside, or remove the prefix."
+            )
+    raise WordgeomError(message)
+
+
+def _tokenizer(source: Source, base: Source, config: Any, options: Options) -> Any:
+    """An adapter's own, or else its base model's. None if there is none."""
+    from transformers import AutoTokenizer
+
+    if base is not source and not any(
+        _file(source, name, options) for name in ("tokenizer_config.json", "tokenizer.json")
+    ):
+        source = base
+    if source.local and not any(any(Path(source.location).glob(f)) for f in _TOKENIZER_FILES):
+        return None
+    code = {"trust_remote_code": options.trust_remote_code}
+    with _fetching(source):
+        try:
+            tokenizer = AutoTokenizer.from_pretrained(
+                source.location, config=config, **code, **_where(source, options)
+            )
+        except (ImportError, ValueError) as error:
+            if "trust_remote_code" in str(error):
+                raise
+            cause = " ".join(str(error).split())  # its first line stops in mid-sentence
+            raise WordgeomError(f"cannot load the tokenizer of {source.name}: {cause}") from error
+        if source.hub_fault and _is_empty(tokenizer):
+            raise FileNotFoundError("the tokenizer")
+    return tokenizer
+
+
+def _device_map_arguments(options: Options, device: torch.device, revision: str) -> dict[str, Any]:
+    """The arguments of `from_pretrained`. What fits on no device is read from disk as needed."""
+    if not options.device_map:
+        return {}
+    from accelerate.utils import get_max_memory
+
+    limits, offered = options.memory_limits(), get_max_memory()
+    if device.type == "cpu":
+        offered = {"cpu": offered.get("cpu", offered.get("mps"))}
+    if unknown := limits.keys() - offered.keys():
+        raise WordgeomError(
+            f"--max-memory names the device {unknown.pop()}, and this run has only "
+            f"{', '.join(map(str, offered))}"
+        )
+    if device.type == "cuda":  # the sums and the batches need room too
+        offered[device.index or 0] //= 2
+    return {
+        "device_map": options.device_map,
+        "max_memory": offered | limits,
+        "offload_folder": cache_folder("offloaded") / revision[-32:],
+    }
