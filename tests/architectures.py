@@ -19,7 +19,7 @@ MOST_PARAMETERS = 30_000_000
 
 # Configs spell each size in many ways. Each takes those of these that it has.
 _SPELLINGS = {
-    1: "n_group topk_group n_groups mamba_n_groups mamba_ngroups n_shared_experts "
+    1: "num_expert_group n_group topk_group n_groups mamba_n_groups mamba_ngroups n_shared_experts "
     "num_shared_experts first_k_dense_replace num_dense_layers",
     2: "num_hidden_layers num_layers n_layer n_layers encoder_layers decoder_layers depth "
     "num_encoder_layers num_decoder_layers num_blocks num_attention_heads num_heads n_head n_heads "
@@ -37,7 +37,7 @@ _SPELLINGS = {
     32: "hidden_size d_model n_embd n_embed dim emb_dim embed_dim embedding_size embedding_dim "
     "word_embed_proj_dim pooler_hidden_size attention_hidden_size lru_width input_embedding_size "
     "output_embedding_size entity_emb_size projection_dim output_dim cross_attention_hidden_size "
-    "true_hidden_size intra_bottleneck_size out_hidden_size",
+    "true_hidden_size intra_bottleneck_size out_hidden_size audio_hidden_size",
     64: "intermediate_size ffn_dim d_ff n_inner d_inner dff dim_ff hidden_dim encoder_ffn_dim "
     "decoder_ffn_dim ffn_hidden_size feed_forward_size moe_intermediate_size mamba_d_ssm "
     "shared_expert_intermediate_size shared_intermediate_size expert_ffn_hidden_size "
@@ -48,7 +48,6 @@ _SPELLINGS = {
     0.2: "initializer_range init_std",
 }
 SIZES = {name: size for size, names in _SPELLINGS.items() for name in names.split()}
-
 
 
 def _sections(*sizes):
@@ -66,12 +65,21 @@ _MUSIC = {
 _BLT = {"hidden_size_global": 32, "intermediate_size": 64}
 _ASSISTANT = _BERT | {"model_type": "gemma4_text", "num_key_value_heads": 2, "head_dim": 16}
 _ASSISTANT |= {"hidden_size_per_layer_input": 0, "vocab_size_per_layer_input": 0}
-_DOTS = {"shared_experts_intermediate_size": 64}
+_INDEXER = {"indexer_n_heads": 2, "indexer_kv_heads": 1, "indexer_head_dim": 16}
+_INDEXER |= {"indexer_budget": 8, "indexer_compress_ratio": 2}
+_SPEECH = {"speech_encoder_layers": 1, "upsample_initial_channel": 32, "unit_embed_dim": 32}
+_SPEECH |= {"t2u_encoder_layers": 1, "t2u_decoder_layers": 1}
+_DOTS = {"shared_experts_intermediate_size": 64, "layer_types": ["indexed_attention"] * 2}
 
 # What the sizes above do not settle. A dictionary goes to the config's part of that name.
 SPECIAL = {
     "bamba": {"attn_layer_indices": [1]},
-    "blt": {"encoder_hash_byte_group_vocab": 64, "encoder_config": _BLT, "decoder_config": _BLT},
+    "blt": {
+        "use_cache": False,
+        "encoder_hash_byte_group_vocab": 64,
+        "encoder_config": _BLT,
+        "decoder_config": _BLT,
+    },
     "cohere_compass_text": {
         "rope_parameters": {"full_attention": _sections(2, 2, 2)["rope_parameters"]}
     },
@@ -113,10 +121,35 @@ SPECIAL = {
     "ministral": {"head_dim": 16},
     "musicgen": _MUSIC,
     "musicgen_melody": _MUSIC,
-    "nemo_speechlm": {"head_config": {"audio_hidden_size": 32}},
     "nemotron_h": {"layers_block_type": ["linear_attention", "full_attention"]},
+    "perceiver": {"d_latents": 32, "num_latents": 8, "num_self_attends_per_block": 2},
+    "qwen2_5_vl_text": _sections(2, 3, 3),
+    "qwen2_vl_text": _sections(2, 3, 3),
+    "qwen4_exp": {"text_config": _INDEXER},
+    "qwen4_exp_text": _INDEXER,
+    "recurrent_gemma": {"block_types": ["recurrent", "attention"]},
+    "reformer": {"axial_pos_embds_dim": [16, 16], "attn_layers": ["local", "lsh"]},
+    "seamless_m4t": _SPEECH,
+    "seamless_m4t_v2": _SPEECH,
+    "vibevoice_asr": {
+        f"{kind}_tokenizer_encoder_config": {"num_filters": 1} for kind in ("acoustic", "semantic")
+    },
+    "xlstm": {"use_cache": False},
+    "zamba": {
+        "layers_block_type": ["hybrid", "hybrid"],
+        "attention_hidden_size": 64,
+        "attention_head_dim": 32,
+    },
+    "zamba2": {"attention_hidden_size": 64, "attention_head_dim": 32},
+    "zaya": {"num_experts_per_tok": 1},
 }
-WITHOUT_DEFAULTS = {"encoder-decoder", "musicgen", "musicgen_melody", "gemma4_assistant", "gemma4_unified_assistant"}
+WITHOUT_DEFAULTS = {
+    "encoder-decoder",
+    "musicgen",
+    "musicgen_melody",
+    "gemma4_assistant",
+    "gemma4_unified_assistant",
+}
 
 
 def text_architectures():
@@ -130,7 +163,9 @@ def text_architectures():
 def tiny_model(architecture, **changes):
     kind = transformers.CONFIG_MAPPING[architecture]
     special = SPECIAL.get(architecture, {}) | changes
-    config = kind(**deepcopy(special if architecture in WITHOUT_DEFAULTS else _shrunk(kind(), special)))
+    config = kind(
+        **deepcopy(special if architecture in WITHOUT_DEFAULTS else _shrunk(kind(), special))
+    )
     loader = loader_of(config)
     with torch.device("meta"):
         size = loader.from_config(config).num_parameters()
@@ -165,7 +200,9 @@ def _shrunk(default, special):
         elif isinstance(value, list) and len(value) == depth and depth > 2:
             # One layer of each kind, in a model that mixes two.
             settings[name] = [value[0], next((v for v in value if v != value[0]), value[0])]
-    if "head_dim" in settings and vars(default)["head_dim"] == vars(default).get("qk_rope_head_dim"):
+    if "head_dim" in settings and vars(default)["head_dim"] == vars(default).get(
+        "qk_rope_head_dim"
+    ):
         settings["head_dim"] = SIZES["qk_rope_head_dim"]
     parts = {n for n, v in vars(default).items() if isinstance(v, transformers.PreTrainedConfig)}
     return settings | {name: value for name, value in special.items() if name not in parts}

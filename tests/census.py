@@ -29,13 +29,21 @@ SENTENCES = [
     for start, length in enumerate([3, 14, 7, 7, 4, 11, 3])
 ]
 # Read from their source. wordgeom has to find these out for itself.
-WITHOUT_STATE_0 = {"falcon_mamba", "mamba", "mamba2"}
+WITHOUT_STATE_0 = {"falcon_mamba", "mamba", "rwkv"}
 EMBEDS_NEIGHBOURS = {"mobilebert"}
-NEEDS_MORE_THAN_TEXT = {"bros", "lxmert", "xmod", "gemma4_assistant", "gemma4_unified_assistant"}
+NEEDS_MORE_THAN_TEXT = {
+    "voxtral_realtime",
+    "bros",
+    "lxmert",
+    "xmod",
+    "gemma4_assistant",
+    "gemma4_unified_assistant",
+}
 
 
 def read_alone(model, tokenizer, sentences=SENTENCES):
     """(words, layers, width), with no batch, no padding and none of wordgeom's code."""
+    architecture = model.config.model_type
     model = model.get_encoder() if getattr(model.config, "is_encoder_decoder", False) else model
     words = []
     for sentence in sentences:
@@ -45,8 +53,11 @@ def read_alone(model, tokenizer, sentences=SENTENCES):
             states = copy.deepcopy(model)(
                 input_ids=ids, attention_mask=torch.ones_like(ids), output_hidden_states=True
             ).hidden_states
-            if model.config.model_type in WITHOUT_STATE_0:
+            if architecture in WITHOUT_STATE_0:
                 states = [model.get_input_embeddings()(ids), *states[:-2], states[-1]]
+        states = [state[0] if isinstance(state, tuple) else state for state in states]
+        width = max(state.shape[-1] for state in states)
+        states = [torch.nn.functional.pad(s, (0, width - s.shape[-1])) for s in states]
         words.append(torch.stack([state[0, 1 : ids.shape[1] - 1] for state in states], dim=1))
     return torch.cat(words).float()
 

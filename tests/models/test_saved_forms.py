@@ -71,6 +71,14 @@ def test_an_adapter_with_added_tokens(folder, tmp_path):
     assert_allclose(vectors(tmp_path / "adapter"), merged, atol=1e-4)
 
 
+def test_an_adapter_is_not_lost_in_offloaded_weights(folder, tmp_path):
+    merged = save_adapter(folder, tmp_path / "adapter")
+    spread = {"device": "cpu", "device_map": "auto"}
+    assert_allclose(vectors(tmp_path / "adapter", **spread), merged, atol=1e-4)
+    with pytest.raises(wg.WordgeomError, match="offloaded"):
+        vectors(tmp_path / "adapter", **spread, max_memory="cpu=0.00002")
+
+
 def test_a_revision_covers_the_adapter_and_its_base(folder, tmp_path):
     revisions = {resolve(folder).revision}
     for change in (

@@ -26,6 +26,11 @@ def merge_adapter(name: str, network: Any, folder: Path) -> None:
 
     settings: Any = peft.PeftConfig.from_pretrained(str(folder))
     require_changed_layers(settings)
+    if any(weight.is_meta for weight in network.parameters()):  # the merge would be lost
+        raise WordgeomError(
+            f"the adapter {name} cannot be merged into weights that --device-map has offloaded. "
+            "Raise --max-memory, or save the merged model with merge_and_unload()."
+        )
     saved = peft.load_peft_weights(str(folder), device="cpu")
     holder, inside = network, _SAVED
     prefix = network.base_model_prefix

@@ -60,8 +60,11 @@ def is_first_input(network: Module, forward: Forward, state: Tensor) -> bool:
 def blocks_giving(network: Module, forward: Forward, states: Sequence[Tensor]) -> list[Module]:
     """The blocks whose outputs are `states`, in a model that leaves its embedding output out."""
     for blocks in _stacks(network):
-        if len(states) - len(blocks) in (0, 1) and _same(_output_of(blocks[0], forward), states[0]):
-            return blocks
+        if len(states) - len(blocks) in (0, 1):
+            # A model may rescale between its blocks.
+            after_first = [_output_of(blocks[0], forward), *inputs_of(blocks[:2], forward)[1:]]
+            if any(_same(found, states[0]) for found in after_first):
+                return blocks
     return []
 
 

@@ -1,5 +1,6 @@
 """Reading a transformer and its tokenizer from a folder or from Hugging Face."""
 
+import inspect
 import re
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -29,17 +30,19 @@ def read_checkpoint(
         if tokenizer is None:
             tokenizer = _tokenizer(source, base, config, options)
     require_tokenizer(source.name, tokenizer)
-    return network, bool(getattr(config, "is_encoder_decoder", False)), tokenizer
+    return network, _has_decoder(config), tokenizer
 
 
 def text_network(name: str, whole: Any) -> Any:
     """The encoder of an encoder-decoder, the text half of a model like CLIP, or else all of it."""
     network = whole
-    if getattr(whole.config, "is_encoder_decoder", False):
+    if _has_decoder(whole.config):
         network = whole.get_encoder()
     elif hasattr(whole, "get_text_features") and hasattr(whole, "text_model"):
         network = whole.text_model
-    if (reads := getattr(network, "main_input_name", "input_ids")) != "input_ids":
+    reads = getattr(network, "main_input_name", "input_ids")
+    # The text part of a model for images may inherit the whole model's main_input_name.
+    if "input_ids" not in (reads, next(iter(inspect.signature(network.forward).parameters), "")):
         raise WordgeomError(f"{name} is not a text model: it reads {reads}")
     return network
 
@@ -54,6 +57,10 @@ def require_tokenizer(name: str, tokenizer: Any) -> None:
             f"{name} cannot be measured with {type(tokenizer).__name__}, which does not say which "
             "characters a piece covers. Only tokenizers built on the tokenizers library do."
         )
+
+
+def _has_decoder(config: Any) -> bool:
+    return bool(getattr(config, "is_encoder_decoder", False))
 
 
 def _is_empty(tokenizer: Any) -> bool:
@@ -138,8 +145,10 @@ def _base_model(
 def _loader(config: Any) -> Any:
     import transformers
 
-    loaders = (
-        transformers.AutoModelForTextEncoding,  # also opens a T5 saved without its decoder
+    # This class also opens a T5 saved without its decoder, but not a model with nested configs.
+    nested = hasattr(config, "text_config") or (hasattr(config, "encoder") and _has_decoder(config))
+    loaders: tuple[Any, ...] = (
+        *([] if nested else [transformers.AutoModelForTextEncoding]),
         transformers.AutoModel,
         transformers.AutoModelForSeq2SeqLM,
         transformers.AutoModelForCausalLM,
@@ -169,7 +178,7 @@ def _require_weights(name: str, whole: Any, report: dict[str, Any]) -> None:
             prefix = wrapper[0] if wrapper else key.removesuffix(random[0])
             raise WordgeomError(
                 f"{message}. Its own names have the prefix {prefix!r}, as when a model is saved "
-                "inside a wrapper. Call save_pretrained() on the model inside, or remove the prefix."
+                "inside a wrapper. Call save_pretrained() on the model inside, or remove it."
             )
     raise WordgeomError(message)
 

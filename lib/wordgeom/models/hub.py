@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from wordgeom.errors import WordgeomError, first_line
+from wordgeom.errors import WordgeomError, first_line, notify
 
 ADAPTER = "adapter_config.json"
 _NO_CONVERSION = "DISABLE_SAFETENSORS_CONVERSION"
@@ -39,6 +39,7 @@ def commit_of(name: str, revision: str | None) -> tuple[str, str]:
                 "Check the spelling; for a private model, run `hf auth login`."
             ) from error
         if cached:  # the client turns to its cache for every fault but 429
+            notify(f"Hugging Face is not answering ({_refusal(status)}); using the cached {name}")
             return cached.parent.name, _refusal(status)
         raise _not_cached(name, _refusal(status)) from error
     except Exception as error:  # the client raises many kinds when offline

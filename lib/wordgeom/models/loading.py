@@ -68,7 +68,7 @@ def load_model(
         notify(f"{source.name}: {LOWER_CASED}")
     if isinstance(model, torch.nn.Module):
         return Model(source, runner, model, tokenizer)
-    look = partial(_callers_runner, runner.network, runner.tokenizer, runner.kind)
+    look = partial(_runner_of, runner.network, runner.tokenizer, runner.kind == ENCODER_OF_BOTH)
     return Model(replace(source, in_memory=look), runner, runner.network, runner.tokenizer)
 
 
@@ -103,9 +103,9 @@ def _as_it_is(name: str, model: Runner, options: Options) -> Runner:
     return model
 
 
-def _callers_runner(model: Any, tokenizer: Any, kind: str = "") -> Runner:
+def _callers_runner(model: Any, tokenizer: Any) -> Runner:
     if isinstance(model, BiLm):
-        return Elmo(model)
+        return _runner_of(model, None, False)
     whole = _transformer_inside(model).base_model
     name, has_decoder = type(whole).__name__, getattr(whole.config, "is_encoder_decoder", False)
     network = text_network(name, whole)
@@ -115,11 +115,16 @@ def _callers_runner(model: Any, tokenizer: Any, kind: str = "") -> Runner:
             "load_model(model, tokenizer=tokenizer)"
         )
     require_tokenizer(name, tokenizer)
+    return _runner_of(network, tokenizer, has_decoder)
+
+
+def _runner_of(network: torch.nn.Module, tokenizer: Any, has_decoder: bool) -> Runner:
+    if isinstance(network, BiLm):
+        return Elmo(network)
     # Weights that accelerate keeps on disk claim the meta device.
     devices = (weight.device for weight in network.parameters() if not weight.is_meta)
     device = next(devices, torch.device("cpu"))
     # Encoding changes a tokenizer's padding and truncation.
-    has_decoder = has_decoder or kind == ENCODER_OF_BOTH
     return CallersTransformer(network, deepcopy(tokenizer), has_decoder, device)
 
 

@@ -3,7 +3,7 @@
 import inspect
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import cycle, islice
 from typing import Any, Literal
@@ -25,7 +25,8 @@ Batching = Literal["padded", "by length", "one at a time"]
 ENCODER_OF_BOTH = "encoder of an encoder-decoder"
 _NO_LIMIT = 10**9  # tokenizers that do not know their limit claim 1e30
 _PROBE_LENGTH = 12
-_SAME = 1e-4  # in relative norm; float32's rounding stays below it
+# In relative norm: between batches of one shape, and of two. Pythia's rounding nears 1e-4.
+_SAME, _ALIKE = 1e-4, 5e-4
 
 
 class Transformer:
@@ -50,13 +51,16 @@ class Transformer:
         self._probe = (a, b, c)
         try:
             self._prepare()
-            self._alone = self._read([self._probe])
-        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            with self._evaluating():
+                states = self._forward([self._probe])
+        except (AttributeError, LookupError, RuntimeError, TypeError, ValueError) as error:
             if is_out_of_memory(error):
                 raise
-            raise WordgeomError(
-                f"{type(network).__name__} does not run on text alone: {first_line(error)}"
-            ) from error
+            cause = f"it needs {error}" if isinstance(error, KeyError) else first_line(error)
+            name = type(network).__name__
+            raise WordgeomError(f"{name} does not run on text alone: {cause}") from error
+        self._require_pieces_first(states[0], d)
+        self._alone: Sequence[Tensor] = [state[:, : len(self._probe)] for state in states]
         self._find_layers(d)
         self.depth, self.width = len(self._alone) - 1, max(s.shape[-1] for s in self._alone)
         self._padded_up_to = min(_PROBE_LENGTH, self.max_length)
@@ -113,22 +117,28 @@ class Transformer:
                 layer[rows, : state.shape[1]] = state
         return whole
 
+    def _require_pieces_first(self, state: Tensor, other: int) -> None:
+        """A model may add positions of its own, and position i still has to be piece i."""
+        if state.shape[1] > len(self._probe):
+            with self._evaluating():
+                changed = self._forward([(other, *self._probe[1:])])[0]
+            if changed[0, 0].equal(state[0, 0]) and not changed.equal(state):
+                raise WordgeomError("this model puts vectors of its own before those of the text")
+
     def _find_layers(self, other: int) -> None:
-        """State 0 has to be the embedding output, and position i has to be piece i."""
+        """State 0 has to be the embedding output."""
         forward = partial(self._forward, [self._probe])
         with self._evaluating():
             self._blocks = find_blocks(self.network, forward, self._alone)
         if self._blocks:
             return
-        (first,), (changed,) = self._alone[0], self._read([(other, *self._probe[1:])])[0]
-        if _gap(first[0], changed[0]) <= _SAME:
-            raise WordgeomError("this model's vectors do not line up with the pieces of the text")
-        if not _gap(first[1:], changed[1:]) > _SAME:
+        first, changed = self._alone[0], self._read([(other, *self._probe[1:])])[0]
+        if not _gap(first[:, 1:], changed[:, 1:]) > _SAME:
             return
         with self._evaluating():
             self._blocks = blocks_giving(self.network, forward, self._alone)
             # An embedding may itself look at a piece's neighbours, as MobileBERT's does.
-            if not (self._blocks or is_first_input(self.network, forward, self._alone[0])):
+            if not (self._blocks or is_first_input(self.network, forward, first)):
                 raise WordgeomError("this model does not give its embedding output, for layer 0")
         self._lacks_state_0 = bool(self._blocks)
         self._alone = self._read([self._probe])
@@ -159,7 +169,7 @@ class Transformer:
         weights = (weight for weight in self.network.parameters() if weight.is_floating_point())
         rounding = 8 * max(torch.finfo(t.dtype).eps for t in (next(weights), *states))
         gaps = map(_gap, (state[:, :3] for state in states), self._alone)
-        return not max(gaps) > max(_SAME, rounding)
+        return not max(gaps) > max(_ALIKE, rounding)
 
     def _prepare(self) -> None:
         parts = list(self.network.modules())
@@ -205,7 +215,9 @@ class Transformer:
             attention_mask=mask.long().to(self.device),
             **self._flags,
         )
-        states: Sequence[Tensor] = getattr(output, "hidden_states", None) or ()
+        # A state may come paired with that of extra positions, which belong to no piece.
+        given = getattr(output, "hidden_states", None) or ()
+        states = [state[0] if isinstance(state, tuple) else state for state in given]
         if not states:
             raise WordgeomError("this model does not give the vectors of its layers")
         for state in states:
@@ -251,16 +263,17 @@ def _gap(one: Tensor, other: Tensor) -> float:
 
 
 def _text_config(network: Any) -> Any:
-    return getattr(network.config, "text_config", None) or network.config
+    config = getattr(network, "config", None)
+    return getattr(config, "text_config", None) or config
 
 
 def _vocabulary_size(network: Any) -> int:
-    try:
+    with suppress(AttributeError, NotImplementedError):
         return int(network.get_input_embeddings().weight.shape[0])
-    except (AttributeError, NotImplementedError) as error:
-        if size := getattr(_text_config(network), "vocab_size", None):
-            return int(size)
-        raise WordgeomError(f"{type(network).__name__} has no vocabulary of pieces") from error
+    tables = (m.num_embeddings for m in network.children() if isinstance(m, torch.nn.Embedding))
+    if size := getattr(_text_config(network), "vocab_size", None) or next(tables, None):
+        return int(size)
+    raise WordgeomError(f"{type(network).__name__} has no vocabulary of pieces")
 
 
 def _takes(network: Module, argument: str) -> bool:
