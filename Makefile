@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: book test test-site test-models lint results lab install
+.PHONY: book test test-site test-models census lint results lab install
 
 book: install
 	$(BIN)/wordgeom build
@@ -15,6 +15,9 @@ test-site: install
 
 test-models: install
 	$(BIN)/pytest -m hub_models
+
+census: install
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/python tests/census.py
 
 lint: install
 	$(BIN)/ruff check

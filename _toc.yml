@@ -32,6 +32,7 @@ parts:
   - caption: Manual
     chapters:
       - file: book/manual/your_model
+      - file: book/manual/architectures
       - file: book/manual/static_vectors
       - file: book/manual/training
       - file: book/manual/probes

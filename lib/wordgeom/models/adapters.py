@@ -52,12 +52,12 @@ def merge_adapter(name: str, network: Any, folder: Path) -> None:
         adapted = peft.PeftModel(holder, settings)
         called_for = peft.get_peft_model_state_dict(adapted, save_embedding_layers=False)
         try:
-            unused = peft.set_peft_model_state_dict(adapted, dict(weights)).unexpected_keys
+            report: Any = peft.set_peft_model_state_dict(adapted, dict(weights))
         except RuntimeError as error:
             raise WordgeomError(
                 f"the adapter {name} does not fit its base model's sizes"
             ) from error
-        if unused:
+        if unused := report.unexpected_keys:
             raise WordgeomError(f"the base model of {name} has no place for {unused[0]}")
         # A model with a head often has no pooler, whose layer the adapter's targets may match.
         if missing := [key for key in called_for if key not in weights and "pooler" not in key]:

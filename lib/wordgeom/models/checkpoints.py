@@ -81,7 +81,7 @@ def _where(source: Source, options: Options) -> dict[str, Any]:
 
 
 def _file(source: Source, name: str, options: Options) -> Path | None:
-    from transformers.utils import cached_file
+    from transformers.utils.hub import cached_file
 
     quiet = {f"_raise_exceptions_for_{k}": False for k in ("missing_entries", "connection_errors")}
     found = cached_file(source.location, name, **quiet, **_where(source, options))

@@ -18,7 +18,7 @@ from wordgeom.book.stored_results import stored_results
 from wordgeom.errors import WordgeomError
 from wordgeom.paths import book_sources
 from wordgeom.site.api_reference import with_references
-from wordgeom.site.tables import scoreboard_tables, status_tables, timings_table
+from wordgeom.site.tables import census_tables, scoreboard_tables, status_tables, timings_table
 from wordgeom.text.downloads import MANIFEST
 
 _QUICK_NOTICE = (
@@ -46,7 +46,7 @@ class Stage:
 
     def __init__(self, folder: Path, quick: bool) -> None:
         self.folder, sources = folder, book_sources()
-        skipped = shutil.ignore_patterns("results", "timings", ".*")
+        skipped = shutil.ignore_patterns("results", "timings", "census", ".*")
         shutil.copytree(
             sources / "book", folder / "book", ignore=skipped, copy_function=shutil.copyfile
         )
@@ -76,6 +76,7 @@ class Stage:
             "scoreboard": scoreboard_tables(self.files, chapters()),
             "status": status_tables(stored_results(), *filter(None, [recomputed])),
             "timings": timings_table(),
+            "census": census_tables(),
         }
         for name, content in ("_toc.yml", self.contents), ("_config.yml", self.config):
             (self.folder / name).write_text(yaml.safe_dump(content), encoding="utf-8")

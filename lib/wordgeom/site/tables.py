@@ -1,4 +1,4 @@
-"""The tables of the Markdown pages: the scoreboard, the status of the results, and the timings."""
+"""The tables of the Markdown pages: the scoreboard, the results' status, timings and census."""
 
 import html
 import json
@@ -165,6 +165,38 @@ def _amount(value: float, unit: str) -> str:
 
 def _ratio(value: float) -> str:
     return f"{value:.3g}× the time" if value > 0.5 else f"{1 / value:.3g}× as fast"
+
+
+def census_tables() -> dict[str, str]:
+    found = read_result(stored_results().with_name("census"))
+    table = found.tables["architectures"]
+    right, refused, unbuilt = (
+        table[table["outcome"] == outcome] for outcome in ("right", "refused", "not built")
+    )
+    summary = (
+        f"Of {len(table)} text architectures in transformers "
+        f"{found.run['versions']['transformers']}, {len(right)} are right, {len(refused)} are "
+        f"refused, and {len(unbuilt)} could not be built tiny. Among the right ones, the largest "
+        f"difference is {right['gap'].max():.1g} in relative norm; the bound is "
+        f"{found.run['bound']:g}."
+    )
+    return {
+        "summary": summary,
+        "right": _architectures_by(right, "batches", "Sentences are read"),
+        "refused": _architectures_by(refused, "cause", "Message"),
+        "unbuilt": _architectures_by(unbuilt, "cause", "Why"),
+    }
+
+
+def _architectures_by(table: pd.DataFrame, column: str, head: str) -> str:
+    rows = [  # a message is not Markdown, so its punctuation is escaped
+        [
+            re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", str(value)),
+            ", ".join(f"`{name}`" for name in names),
+        ]
+        for value, names in table.groupby(column)["architecture"]
+    ]
+    return markdown_table([head, "Architectures"], rows) if rows else "None."
 
 
 def markdown_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
