@@ -69,6 +69,7 @@ _INDEXER = {"indexer_n_heads": 2, "indexer_kv_heads": 1, "indexer_head_dim": 16}
 _INDEXER |= {"indexer_budget": 8, "indexer_compress_ratio": 2}
 _SPEECH = {"speech_encoder_layers": 1, "upsample_initial_channel": 32, "unit_embed_dim": 32}
 _SPEECH |= {"t2u_encoder_layers": 1, "t2u_decoder_layers": 1}
+_HYBRID = {"layers_block_type": ["linear_attention", "full_attention"]}
 _DOTS = {"shared_experts_intermediate_size": 64, "layer_types": ["indexed_attention"] * 2}
 
 # What the sizes above do not settle. A dictionary goes to the config's part of that name.
@@ -121,7 +122,8 @@ SPECIAL = {
     "ministral": {"head_dim": 16},
     "musicgen": _MUSIC,
     "musicgen_melody": _MUSIC,
-    "nemotron_h": {"layers_block_type": ["linear_attention", "full_attention"]},
+    "nemo_speechlm": {"text_config": _HYBRID},
+    "nemotron_h": _HYBRID,
     "perceiver": {"d_latents": 32, "num_latents": 8, "num_self_attends_per_block": 2},
     "qwen2_5_vl_text": _sections(2, 3, 3),
     "qwen2_vl_text": _sections(2, 3, 3),

@@ -118,11 +118,18 @@ def _refusal(architecture, model, tokenizer, message):
     return {"outcome": "wrong" if readable else "refused", "cause": message}
 
 
+def _row(architecture):
+    try:
+        return examine(architecture)
+    except Exception as error:  # so that one failure does not lose the other rows
+        return {"architecture": architecture, "outcome": "wrong", "cause": first_line(error)}
+
+
 def main():
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     started = time.perf_counter()
-    table = pd.DataFrame(map(examine, tqdm(architectures.text_architectures(), disable=None)))
+    table = pd.DataFrame(map(_row, tqdm(architectures.text_architectures(), disable=None)))
     run = {"seconds": round(time.perf_counter() - started), "bound": BOUND, **provenance()}
     FOLDER.mkdir(exist_ok=True)
     write_result(wg.Result({"architectures": table}, run), FOLDER)
