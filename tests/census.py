@@ -1,6 +1,7 @@
 """`embed` on every text architecture, against each sentence read alone: `make census`."""
 
 import copy
+import re
 import sys
 import tempfile
 import time
@@ -78,7 +79,7 @@ def examine(architecture):
             model = architectures.tiny_model(architecture)
             model.save_pretrained(folder)
         except Exception as error:
-            return row | {"cause": " ".join(str(error).split())[:200]}
+            return row | {"cause": _first_clause(str(error))}
         try:
             saved = wg.load_model(folder, tokenizer=tokenizer)
         except wg.WordgeomError as error:
@@ -104,6 +105,11 @@ def examine(architecture):
             "cause": cause,
             "gap": worst,
         }
+
+
+def _first_clause(message):
+    """What follows may name this machine's folders."""
+    return re.split(r"\. | neither in <", " ".join(message.split()))[0]
 
 
 def _refusal(architecture, model, tokenizer, message):
