@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: book test test-site test-models gpu-check gpu-wheels lint results lab install
+.PHONY: book test test-site test-models census gpu-check gpu-wheels lint results lab install
 
 book: install
 	$(BIN)/wordgeom build
@@ -32,6 +32,9 @@ gpu-wheels:
 		--only-binary :all: --python-version $(GPU_PYTHON_VERSION) \
 		$(foreach glibc,2_17 2_24 2_28 2_34,--platform manylinux_$(glibc)_x86_64) \
 		gensim platformdirs sentencex smart_open unicode-segmentation-rs wrapt
+
+census: install
+	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/python tests/census.py
 
 lint: install
 	$(BIN)/ruff check

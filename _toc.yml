@@ -34,6 +34,7 @@ parts:
     chapters:
       - file: book/manual/your_model
       - file: book/manual/comparing
+      - file: book/manual/architectures
       - file: book/manual/static_vectors
       - file: book/manual/training
       - file: book/manual/probes

@@ -14,7 +14,7 @@ import tiny
 import wordgeom as wg
 from runs import assert_same_tables
 from stand_in import WrongDeviceError, stand_in
-from wordgeom.geometry.layers import CosineSums
+from wordgeom.geometry.sums import CosineSums
 from wordgeom.models.devices import choose_device
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
@@ -69,6 +69,23 @@ def test_measure_with_its_kept_vectors_in_a_file(models):
     expected = wg.measure(wg.load_model(models["bpe"], device="cpu"), TEXTS)
     assert (found.run["device"][:4], expected.run["device"]) == ("cuda", "cpu")
     assert_same_tables(found, expected)
+
+
+def test_compare(on_both, models):
+    def job(device):
+        return wg.compare(models["bpe"], models["unigram"], TEXTS, device=device, standardised=True)
+
+    found, expected = on_both(job, "embedding_bag")
+    for name in ("differences", "cka"):
+        assert_frame_equal(found.tables[name], expected.tables[name], rtol=1e-3, atol=1e-4)
+
+
+def test_track_with_a_callers_measures(on_both, models):
+    own = {"word_measures": {"a": wg.self_similarity}, "layer_measures": {"b": wg.self_similarity}}
+    found, expected = on_both(
+        lambda d: wg.track({5: models["bpe"]}, TEXTS, device=d, **own), "embedding_bag"
+    )
+    assert_frame_equal(found.steps, expected.steps, rtol=1e-3, atol=1e-4)
 
 
 def test_embed(on_both, models):

@@ -143,5 +143,7 @@ def test_no_solver_is_given_a_very_large_batch(monkeypatch):
         monkeypatch.setattr(torch.linalg, name, lambda m, f=solve: sizes.append(len(m)) or f(m))
     found = variance_of_vectors(vectors)
     assert max(sizes) <= 16_000
-    for fast, plain in zip(found, explainable_variance(vectors), strict=True):
+    for fast, plain in zip(
+        found, wordgeom.metrics.maximum_explainable_variance(vectors), strict=True
+    ):
         torch.testing.assert_close(fast, plain, atol=1e-4, rtol=0)

@@ -112,3 +112,25 @@ def test_differences_in_rows_and_undefined_values_are_reported(tmp_path):
         "1 rows are in only one of the two; 1 values are defined in only one",
         "not among the stored results",
     ]
+
+
+def test_only_builds_the_chapters_that_are_named(book, tmp_path):
+    book("print('the toy ran')")
+    root = render.book_sources()
+    broken = (root / "notebooks/toy.ipynb").read_text().replace("print('the toy ran')", "1 / 0")
+    (root / "notebooks/other.ipynb").write_text(broken)
+    with (root / "_toc.yml").open("a") as contents:
+        contents.write("  - file: notebooks/other\n")
+    out = build(tmp_path / "site", only="toy")
+    assert "the toy ran" in (out / "notebooks/toy.html").read_text()
+    assert not (out / "notebooks/other.html").exists()
+    with pytest.raises(WordgeomError, match="did you mean 'other'"):
+        build(tmp_path / "site", only="othr")
+
+
+def test_a_build_never_replaces_its_own_input(book, tmp_path):
+    (tmp_path / "site").mkdir()
+    for name in (".wordgeom-site", "mine.txt"):
+        (tmp_path / "site" / name).write_text("a line")
+    with pytest.raises(WordgeomError, match="which holds"):
+        build(tmp_path / "site", corpus=tmp_path / "site" / "mine.txt")
