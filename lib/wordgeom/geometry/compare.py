@@ -136,8 +136,9 @@ def _read_by_both(jobs: tuple[Measurement, ...], models: list[Runner]) -> list[R
         known = [_known(side[text], m, options) for side, m in zip(by_text, models, strict=True)]
         if both := sorted(known[0].keys() & known[1].keys()):
             for sentences, side, index_of in zip(kept, by_text, known, strict=True):
-                words, spans = ([v[index_of[at]] for at in both] for v in side[text][2:])
-                sentences.append(Encoded(text, side[text].ids, words, spans))
+                read, chosen = side[text], [index_of[at] for at in both]
+                words, spans = [read.words[i] for i in chosen], [read.spans[i] for i in chosen]
+                sentences.append(Encoded(text, read.ids, words, spans))
     contexts = contexts_of(kept[0], options)
     if not contexts:
         raise WordgeomError(
@@ -146,8 +147,8 @@ def _read_by_both(jobs: tuple[Measurement, ...], models: list[Runner]) -> list[R
         )
     occurrences = sum(len(sentence.words) for sentence in kept[0])
     counts = {"sentences": len(kept[0]), "word_occurrences": occurrences, "words": len(contexts)}
-    for side, reading in zip("ab", whole, strict=True):
-        counts[f"occurrences_of_{side}_left_out"] = reading.counts["word_occurrences"] - occurrences
+    for name, reading in zip("ab", whole, strict=True):
+        counts[f"occurrences_of_{name}_left_out"] = reading.counts["word_occurrences"] - occurrences
     return [
         replace(reading, sentences=sentences, contexts=contexts, counts=counts)
         for reading, sentences in zip(whole, kept, strict=True)

@@ -27,7 +27,8 @@ class OwnMeasures:
         standardised = options.pop("standardised", False)
         if type(standardised) is not bool:
             raise WordgeomError(f"standardised is True or False, not {standardised!r}")
-        taken, found = set(built_in), []
+        taken = set(built_in)
+        found: list[dict[str, Callable[[Tensor], Tensor]]] = []
         for kind, ends in ("word_measures", ("", "_low", "_high")), ("layer_measures", ("",)):
             given = options.pop(kind, None)
             given = {} if given is None else given

@@ -140,7 +140,7 @@ def _eigh(matrices: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _in_chunks(matrices: Tensor) -> tuple[Tensor, ...]:
-    return matrices.reshape(-1, *matrices.shape[-2:]).split(_MATRICES_AT_ONCE)
+    return torch.split(matrices.reshape(-1, *matrices.shape[-2:]), _MATRICES_AT_ONCE)
 
 
 def _lanczos(matrices: Tensor, tolerance: float) -> tuple[Tensor, Tensor] | None:
