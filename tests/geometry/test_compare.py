@@ -62,10 +62,10 @@ def test_what_one_model_cannot_read_is_left_out_for_both(models):
 
 
 def test_two_models_with_no_word_in_common_are_refused_before_any_pass(models, monkeypatch):
-    core = Tokenizer(WordLevel({"?": 0, "zzz": 1, "yyy": 2}, unk_token="?"))
+    core = Tokenizer(WordLevel({"?": 0, "zzz": 1, "x": 2, "y": 3, "z": 4}, unk_token="?"))
     core.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, unk_token="?")
-    other = wg.load_model(tiny.network("wordpiece", 3), tokenizer=tokenizer)
+    other = wg.load_model(tiny.network("wordpiece", 5), tokenizer=tokenizer)
     monkeypatch.setattr("wordgeom.geometry.compare.measure_items", None)
     with pytest.raises(wg.WordgeomError, match="no word in common"):
         wg.compare(models["wordpiece"], other, [f"{text} zzz" for text in TEXTS])

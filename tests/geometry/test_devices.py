@@ -50,6 +50,7 @@ class StandInGpu(TorchDispatchMode):
 
 def on_the_stand_in(folder, corpus):
     model, reading, plan = Measurement.of(folder, corpus, Options(device="cpu")).prepare()
+    model.hidden_states([(1,), (1,) * 99])  # the check of padding reads numbers, so it comes first
     model.device = model.network.to("meta").device
     with StandInGpu() as gpu:
         measure_geometry(model, reading, plan, batch_tokens=10**6, label=None)
@@ -77,7 +78,7 @@ def test_vectors_stay_on_the_device_and_no_word_or_sentence_waits(models, write,
 def test_the_gpus_way_of_keeping_and_grouping_gives_the_same_tables(models, corpus, monkeypatch):
     expected, by_word, groups = run(models["bpe"], corpus), word_rows.WordRows.by_word, []
 
-    def padded(rows, padded):
+    def padded(rows, *_):
         groups.extend(by_word(rows, padded=True))
         return groups
 

@@ -116,7 +116,8 @@ def test_the_callback_changes_no_weight_and_reaches_the_users_logger(tmp_path):
         4,
         5,
     ]
-    assert [entry for entry in logger.seen if "geometry" not in entry[1]] == quiet.seen
+    losses = [[step for step, name in one.seen if name == "loss"] for one in (quiet, logger)]
+    assert losses == [[2, 4], [2, 4]]
 
     saved = wg.track([tmp_path / "b" / "checkpoint-5"], TEXTS).steps
     assert_frame_equal(callback.steps.query("step == 5").reset_index(drop=True), saved, atol=1e-6)

@@ -71,7 +71,7 @@ def test_streaming_gives_the_texts_of_reading_whole(write, monkeypatch, name, co
     [
         (b"fine\n" * 500_000 + b"caf\xe9\n", "line 500001 .* --encoding"),
         (b"fine\n" + b"x" * 5_000_000, "line 2 .* limit"),
-        (b"\n \n", "holds no text"),
+        (b"\n \n", "is empty"),
         (b"cat\ndog\n" * 9, "no word has a context"),
     ],
     ids=["encoding", "long line", "blank", "a list of words"],
@@ -112,7 +112,7 @@ def test_curly_quotes_give_the_same_words_as_straight_ones(write):
 
 
 def test_a_renamed_file_is_read_by_its_new_name(write):
-    table = "text,label\n" + "the cat sat,positive\n" * 9
+    table = "the cat sat on the mat,positive\n" * 9
     texts = [
         training.training_text(paragraphs_of(write(table, name), None, None), Training())
         for name in ("a.txt", "a.csv")
