@@ -1,7 +1,6 @@
 """The whole `standard` pass, on small models."""
 
 import random
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -170,17 +169,3 @@ def test_check_counts_all_words_of_a_corpus_that_it_only_samples(models, corpus,
     assert report.qualifying_words == expected.qualifying_words
     assert report.scratch_bytes == expected.scratch_bytes
     assert "in a sample of 20 sentences" in str(report)
-
-
-@pytest.mark.parametrize("mode", [nullcontext, torch.inference_mode])
-def test_solving_words_on_several_threads_changes_nothing(models, corpus, mode):
-    before = torch.get_num_threads()
-    try:
-        torch.set_num_threads(1)
-        alone = run(models["bpe"], corpus)
-        torch.set_num_threads(3)
-        with mode():
-            assert_same_tables(run(models["bpe"], corpus), alone)
-        assert torch.get_num_threads() == 3
-    finally:
-        torch.set_num_threads(before)

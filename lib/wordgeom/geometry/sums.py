@@ -14,10 +14,9 @@ from wordgeom.metrics.fast_variance import (
     variance_of_vectors,
 )
 from wordgeom.metrics.tensors import as_float64, sentence_means, squared_norm, summing_device, unit
-from wordgeom.models.devices import for_each
 from wordgeom.models.forward_pass import Batch
 from wordgeom.models.reading import Indices
-from wordgeom.models.word_rows import Group, RowsOnDevice, WordRows, row_numbers
+from wordgeom.models.word_rows import RowsOnDevice, WordRows, row_numbers
 
 _ROUNDING = 1e-12  # a smaller share of the squared length is float32's, and no variance
 
@@ -107,8 +106,6 @@ class KeptVectors:
     def __init__(self, plan: Plan, rows: WordRows, device: torch.device) -> None:
         self.plan, self.rows, self.processes = plan, rows, rows.processes
         self.device = summing_device(device)
-        # A new thread would not share the caller's inference mode, and so could not fill in values.
-        self._at_once = device.type == "cpu" and not torch.is_inference_mode_enabled()
         self.baseline_row_at = row_numbers(plan.baseline, len(plan.word_at))
         self.baseline = RowsOnDevice(len(plan.baseline), rows.layers, rows.width, self.device)
 
@@ -120,9 +117,8 @@ class KeptVectors:
     def word_values(self, own: Sequence[Callable[[Tensor], Tensor]] = ()) -> Tensor:
         """(3 + own measures, words, layers), NaN for a word that the scratch budget left out."""
         values = self._zeros(3 + len(own))
-
-        def solve(group: Group) -> None:
-            words, layers, vectors, n = group
+        # Padding is waste on a CPU. On a GPU it spares a round of launches for each common word.
+        for words, layers, vectors, n in self.rows.by_word(self.device.type != "cpu", bool(own)):
             if n[0] == n[-1]:
                 found = variance_of_vectors(vectors)
             else:
@@ -131,10 +127,6 @@ class KeptVectors:
             for index, measure in enumerate(own, 3):
                 each = [measure(vectors[:count, i]) for i, count in enumerate(n)]
                 values[index, words] = torch.stack(each).to(values)
-
-        # Padding is waste on a CPU. On a GPU it spares a round of launches for each common word.
-        groups = self.rows.by_word(self.device.type != "cpu", bool(own))
-        for_each(groups, solve, at_once=self._at_once and not own)
         return self._of_all_processes(values)
 
     def baseline_shares(self) -> tuple[Tensor, Tensor]:
@@ -145,13 +137,9 @@ class KeptVectors:
         gram, matched, kept = vectors @ vectors.mT, self._zeros(), self.plan.kept
         whole = torch.stack(list(variance_of_groups(gram, most)))
         sizes = [(n, list(words)) for n, words in groupby(kept, lambda word: len(kept[word]))]
-
-        def solve(size: tuple[int, list[int]]) -> None:
-            n, words = size
+        for n, words in sizes[self.processes.rank :: self.processes.size]:
             found = torch.stack(list(variance_of_groups(gram, n))) if n < most else whole
             matched[:, words] = found[:, None]
-
-        for_each(sizes[self.processes.rank :: self.processes.size], solve, self._at_once)
         return whole, self._of_all_processes(matched)
 
     def _zeros(self, measures: int = 3) -> Tensor:

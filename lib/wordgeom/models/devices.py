@@ -3,13 +3,10 @@
 import ctypes
 import platform
 import sys
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import psutil
 import torch
@@ -61,30 +58,6 @@ def resources() -> dict[str, float]:
 
         peak = getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"threads": torch.get_num_threads(), "peak_gb": round(peak / 1e9, 2)}
-
-
-_Item = TypeVar("_Item")
-_MOST_AT_ONCE = 4  # each holds its item's matrices
-
-
-def for_each(items: Iterable[_Item], work: Callable[[_Item], None], at_once: bool) -> None:
-    """Small eigenproblems leave all cores but one idle, so `at_once` solves several together."""
-    threads = torch.get_num_threads()
-    if (workers := min(threads, _MOST_AT_ONCE) if at_once else 1) == 1:
-        for item in items:
-            work(item)
-        return
-    running: deque[Future[None]] = deque()
-    try:
-        with ThreadPoolExecutor(workers, "", torch.set_num_threads, (threads // workers,)) as pool:
-            for item in items:
-                running.append(pool.submit(work, item))
-                if len(running) > workers:
-                    running.popleft().result()
-            for last in running:
-                last.result()
-    finally:
-        torch.set_num_threads(threads)
 
 
 _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
