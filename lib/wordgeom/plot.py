@@ -129,7 +129,7 @@ def plot_differences(
     ax.fill_between(own["layer"], *band, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
     ax.set_xlabel("layer" if own["layer"].equals(own["layer_b"]) else "layer of a")
-    ax.set_ylabel(f"{_name_of(measure)}: b − a", parse_math=False)
+    ax.set_ylabel(f"{_name_of(measure)}\n(b − a)", parse_math=False)
     return ax
 
 

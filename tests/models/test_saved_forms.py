@@ -130,6 +130,11 @@ def test_a_cased_vocabulary_without_its_config_gets_a_warning(folder, capsys):
     for call in (lambda: wg.embed(folder, texts), lambda: wg.load_model(folder)):
         call()
         assert warning in capsys.readouterr().err
+    splits = ["tr"] * 4 + ["va", "va", "te", "te"]
+    rows = [f"{split}\t{i % 2}\t{texts[i]}" for i, split in enumerate(splits)]
+    (task := folder.parent / "task.txt").write_text("\n".join(rows))
+    wg.probe(folder, tasks=[task])
+    assert warning in capsys.readouterr().err
 
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
     assert not wg.measure(folder, texts).run["warnings"]

@@ -12,13 +12,13 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from wordgeom.errors import WordgeomError, suggestion
+from wordgeom.errors import WordgeomError, notify, suggestion
 from wordgeom.metrics.intervals import SampleSize, resampled, share_interval
 from wordgeom.metrics.probes import Split, probe_answers
 from wordgeom.models.devices import choose_device, tuned_cpu
 from wordgeom.models.forward_pass import all_word_vectors
 from wordgeom.models.loading import open_model
-from wordgeom.models.reading import layers_of
+from wordgeom.models.reading import LOWER_CASED, layers_of
 from wordgeom.models.sources import BILM, DECODER, ModelLike, Runner, Source, resolve
 from wordgeom.options import NOT_FOR_PROBES, Options, flag
 from wordgeom.paths import cache_folder, user_path
@@ -205,11 +205,14 @@ def sentence_vectors(
     """(sentences, layers, width): an encoder's opening token, such as [CLS], or else the last."""
     first = _reads_first_token(model, options)
     sentences = []
-    for read in model.encode(texts, "unicode", options.start_token == "auto", Counter()):
+    counts: Counter[str] = Counter()
+    for read in model.encode(texts, "unicode", options.start_token == "auto", counts):
         if not read.ids:
             raise WordgeomError(f"the tokenizer leaves nothing of {read.text[:80]!r}")
         place = 0 if first else len(read.ids) - 1
         sentences.append(read._replace(words=["the sentence"], spans=[Span(place, place + 1)]))
+    if counts["sentences_lower_cased"]:
+        notify(LOWER_CASED)
     return all_word_vectors(model, sentences, layers, label, options.batch_tokens)
 
 
