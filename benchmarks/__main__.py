@@ -10,13 +10,15 @@ import torch
 
 from benchmarks.analogies import time_analogies
 from benchmarks.commands import time_commands
+from benchmarks.device_traffic import count_traffic
+from benchmarks.large_model import time_large_model
 from benchmarks.measuring import time_measuring, time_scaling
 from benchmarks.peer import time_beside_peer
 from benchmarks.random_text import LIKE_STS
 from benchmarks.timing import Row, Setting
 from benchmarks.training import time_training
 from wordgeom.cli import exit_status_of
-from wordgeom.models.devices import choose_device
+from wordgeom.devices import choose_device
 from wordgeom.paths import book_sources
 from wordgeom.results import Result, provenance, write_result
 
@@ -24,6 +26,8 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterable[Row]]] = {
     "bert": partial(time_measuring, "BERT"),
     "gpt2": partial(time_measuring, "GPT-2"),
     "scaling": time_scaling,
+    "traffic": count_traffic,
+    "large": time_large_model,
     "analogies": time_analogies,
     "training": time_training,
     "peer": time_beside_peer,
@@ -44,7 +48,8 @@ def main() -> None:
         parser.error(f"there is no benchmark {min(unknown)}; choose from {', '.join(BENCHMARKS)}")
     device, peer = choose_device(arguments.device), arguments.peer
     setting = Setting(device, arguments.corpus, arguments.random, peer=peer)
-    possible = [name for name in BENCHMARKS if peer or name != "peer"]
+    can_run = {"peer": peer is not None, "large": device.type == "cuda"}
+    possible = [name for name in BENCHMARKS if can_run.get(name, True)]
     run_benchmarks(arguments.names or possible, setting, arguments.out)
 
 

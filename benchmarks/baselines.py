@@ -12,8 +12,7 @@ import transformers
 from scipy.spatial.distance import cosine
 from sklearn.decomposition import TruncatedSVD
 
-from wordgeom.models.devices import tuned_cpu
-from wordgeom.models.forward_pass import default_batch_tokens
+from wordgeom.devices import default_batch_tokens, tuned_cpu
 from wordgeom.options import Options
 from wordgeom.text.words import word_spans
 
@@ -27,10 +26,11 @@ def bare_pass(model: str, sentences: list[str], device: torch.device) -> None:
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     network = transformers.AutoModel.from_pretrained(model, use_cache=False).to(device)
     rows = sorted(tokenizer(sentences)["input_ids"], key=len, reverse=True)
-    done = 0
+    config, done = network.config, 0
+    budget = default_batch_tokens(device, config.num_hidden_layers + 1, config.hidden_size)
     while done < len(rows):
         longest = len(rows[done])
-        batch = rows[done : done + max(1, default_batch_tokens(device) // longest)]
+        batch = rows[done : done + max(1, budget // longest)]
         ids = torch.tensor([row + [-1] * (longest - len(row)) for row in batch], device=device)
         network(input_ids=ids.clamp(min=0), attention_mask=(ids >= 0).long())
         done += len(batch)

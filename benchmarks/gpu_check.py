@@ -12,8 +12,8 @@ from benchmarks.__main__ import run_benchmarks
 from benchmarks.random_text import LIKE_STS
 from benchmarks.timing import Setting
 from wordgeom.cli import exit_status_of
+from wordgeom.devices import choose_device
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.models.devices import choose_device
 
 ROOT = Path(__file__).parents[1]
 NAMES = ["bert", "gpt2", "training", "analogies", "scaling"]
@@ -34,7 +34,7 @@ def main() -> None:
         setting = Setting(
             device, LIKE_STS, random=True, slow_baselines=False, small=arguments.small
         )
-        run_benchmarks(NAMES, setting, arguments.out)
+        run_benchmarks(NAMES + ["large"] * (not arguments.small), setting, arguments.out)
     notify(f"the check took {time.monotonic() - started:.0f} s; its tables are in {arguments.out}")
     if not passed:
         raise WordgeomError("some tests failed; see above")

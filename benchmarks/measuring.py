@@ -12,7 +12,7 @@ from benchmarks.random_models import random_model
 from benchmarks.random_text import LIKE_STS, SENTENCES, like_sts
 from benchmarks.timing import Row, Setting, timed_alone
 from wordgeom.geometry.measure import Measurement
-from wordgeom.models.reading import BERT, GPT2
+from wordgeom.models.released import BERT, GPT2
 from wordgeom.options import Options
 from wordgeom.results import write_result
 from wordgeom.text.corpora import load_corpus

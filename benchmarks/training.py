@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from benchmarks.timing import Row, Setting, timed
-from wordgeom.models.devices import tuned_cpu
+from wordgeom.devices import tuned_cpu
 from wordgeom.options import Training
 from wordgeom.training.text import TrainingText
 from wordgeom.training.train import new_trainer

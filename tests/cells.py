@@ -1,8 +1,11 @@
 """Running notebook cells in this process, which spares a kernel's start."""
 
 import linecache
+from functools import cache
 from itertools import count
+from types import SimpleNamespace
 
+import matplotlib
 import nbformat
 
 from wordgeom.site.render import notebook_of
@@ -25,3 +28,13 @@ def code_cells(chapter):
 
 def tags(cell):
     return set(cell.metadata.get("tags", []))
+
+
+@cache
+def definitions(chapter):
+    """What a chapter's first two cells define: its parameters, imports and helpers."""
+    names = {}
+    with matplotlib.rc_context():
+        for cell in code_cells(chapter)[:2]:
+            run_cell(cell.source, names)
+    return SimpleNamespace(**names)

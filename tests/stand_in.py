@@ -49,6 +49,8 @@ def stand_in(kind="cuda", free_memory=10**12):
         patch("torch.cuda.is_available", lambda: kind == "cuda"),
         patch("torch.cuda.is_current_stream_capturing", lambda: False),
         patch("torch.cuda.mem_get_info", lambda _: (free_memory, free_memory)),
+        patch("torch.cuda.memory_reserved", lambda _: 0),
+        patch("torch.cuda.memory_allocated", lambda _: 0),
         patch("torch.backends.mps.is_available", lambda: kind == "mps"),
         patch.object(BackwardCFunction, "apply", checked_backward),
         device,

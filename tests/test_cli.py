@@ -7,7 +7,7 @@ import pytest
 
 import wordgeom
 from wordgeom.cli import main
-from wordgeom.options import Options, Policy, Recipe, Training, flag
+from wordgeom.options import Options, Policy, Recipe, Training
 from wordgeom.paths import book_sources
 
 
@@ -80,4 +80,4 @@ def test_help_imports_nothing_heavy():
 def test_every_flag_is_in_the_manual():
     commands = (book_sources() / "book/manual/commands.md").read_text()
     declared = [*fields(Options), *fields(Recipe), *fields(Policy), *fields(Training)]
-    assert [o.name for o in declared if f"`{flag(o.name)}" not in commands] == []
+    assert [o.name for o in declared if f"`{'--' + o.name.replace('_', '-')}" not in commands] == []

@@ -1,8 +1,11 @@
 import re
 
+import pytest
 from matplotlib import pyplot
 
 from wordgeom.paths import book_sources
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_readmes_python_takes_a_model_in_memory_to_vectors_and_a_plot(tmp_path, monkeypatch):

@@ -129,7 +129,7 @@ import os, signal, sys
 import wordgeom
 from wordgeom import results
 
-def write_and_die(table, path, decimals):
+def write_and_die(table, path):
     path.write_text("half")
     os.kill(os.getpid(), signal.SIGKILL)
 
@@ -138,6 +138,7 @@ wordgeom.measure(*sys.argv[1:])
 """
 
 
+@pytest.mark.slow
 def test_a_killed_run_leaves_nothing_that_the_next_does_not_clear(models, corpus, private_cache):
     out, cache = corpus.parent / "out", private_cache / "geometry"
     assert (
@@ -205,6 +206,7 @@ wordgeom.distil(*sys.argv[1:3], out=sys.argv[3])
 """
 
 
+@pytest.mark.slow
 def test_a_rerun_clears_the_vectors_that_a_killed_run_left(models, corpus, tmp_path):
     out = tmp_path / "saved" / "vectors.txt"
     out.parent.mkdir()

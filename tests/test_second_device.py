@@ -14,8 +14,8 @@ import tiny
 import wordgeom as wg
 from runs import assert_same_tables
 from stand_in import WrongDeviceError, stand_in
-from wordgeom.geometry.sums import CosineSums
-from wordgeom.models.devices import choose_device
+from wordgeom.devices import choose_device
+from wordgeom.metrics import SelfSimilarity
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
 from wordgeom.probing.probe import run_probes
@@ -198,13 +198,7 @@ def test_the_stand_in_for_mps_has_no_float64():
 
 
 def test_a_job_that_makes_a_tensor_on_the_cpu_fails(models, monkeypatch):
-    start = CosineSums.__init__
-
-    def forgetful(sums, *given):
-        start(sums, *given)
-        sums.norms = torch.zeros(sums.norms.shape)
-
-    monkeypatch.setattr(CosineSums, "__init__", forgetful)
+    monkeypatch.setattr(SelfSimilarity, "update", lambda _, b: b.norms + torch.ones(b.norms.shape))
     with stand_in(), pytest.raises(WrongDeviceError):
         wg.measure(models["bpe"], TEXTS)
 

@@ -8,43 +8,116 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from wordgeom.book.stored_results import lesson_vectors
     from wordgeom.errors import WordgeomError
+    from wordgeom.geometry.callback import GeometryCallback
     from wordgeom.geometry.compare import compare
     from wordgeom.geometry.measure import measure
-    from wordgeom.geometry.track import GeometryCallback, track
+    from wordgeom.geometry.sampling import sentence_blocks
+    from wordgeom.geometry.track import track
     from wordgeom.metrics import (
         intra_sentence_similarity,
         maximum_explainable_variance,
         random_word_similarity,
         self_similarity,
     )
-    from wordgeom.models.embedding import WordVectors, embed, embed_batches
+    from wordgeom.models.backend import Backend, Encoded
+    from wordgeom.models.embedding import embed, embed_batches
     from wordgeom.models.loading import load_model
     from wordgeom.models.sources import Model
-    from wordgeom.plot import plot_cka, plot_differences, plot_layers, plot_scores, plot_steps
-    from wordgeom.probing.probe import probe
-    from wordgeom.results import Result, read_result
+    from wordgeom.paths import book_sources, cache_folder
+    from wordgeom.plot import (
+        plot_cka,
+        plot_differences,
+        plot_layers,
+        plot_scores,
+        plot_steps,
+        plotted_curves,
+    )
+    from wordgeom.probing.probe import accuracy_table, probe, probe_profiles
+    from wordgeom.results import Result, read_result, write_table
     from wordgeom.site.build import build
     from wordgeom.static.blending import blend, neighbour_vectors
     from wordgeom.static.distil import distil, distil_layers
-    from wordgeom.static.evaluate import evaluate
+    from wordgeom.static.evaluate import evaluate, read_benchmark
+    from wordgeom.static.items import answer_analogies, score_relations
+    from wordgeom.static.lesson import lesson_vectors
+    from wordgeom.static.scoring import shared_vocabulary
     from wordgeom.static.vector_files import read_vectors
     from wordgeom.static.vectors import Vectors
-    from wordgeom.text.corpora import read_corpus
-    from wordgeom.text.downloads import fetch
-    from wordgeom.training.train import train
+    from wordgeom.text.corpora import read_corpus, wikipedia_paragraphs
+    from wordgeom.text.downloads import DataUnavailableError, data_file, fetch
+    from wordgeom.training.bilm import train_bilm, untrained_bilm
+    from wordgeom.training.train import count_neighbours, train
+    from wordgeom.versions import METHOD_VERSIONS
+    from wordgeom.word_vectors import WordVectors
+
+# Imported on first use, so that a call waits only for what it needs.
+_NAMES_IN = {
+    "errors": ["WordgeomError"],
+    "geometry.callback": ["GeometryCallback"],
+    "geometry.compare": ["compare"],
+    "geometry.measure": ["measure"],
+    "geometry.sampling": ["sentence_blocks"],
+    "geometry.track": ["track"],
+    "metrics": [
+        "intra_sentence_similarity",
+        "maximum_explainable_variance",
+        "random_word_similarity",
+        "self_similarity",
+    ],
+    "models.backend": ["Backend", "Encoded"],
+    "models.embedding": ["embed", "embed_batches"],
+    "models.loading": ["load_model"],
+    "models.sources": ["Model"],
+    "paths": ["book_sources", "cache_folder"],
+    "plot": [
+        "plot_cka",
+        "plot_differences",
+        "plot_layers",
+        "plot_scores",
+        "plot_steps",
+        "plotted_curves",
+    ],
+    "probing.probe": ["accuracy_table", "probe", "probe_profiles"],
+    "results": ["Result", "read_result", "write_table"],
+    "site.build": ["build"],
+    "static.blending": ["blend", "neighbour_vectors"],
+    "static.distil": ["distil", "distil_layers"],
+    "static.evaluate": ["evaluate", "read_benchmark"],
+    "static.items": ["answer_analogies", "score_relations"],
+    "static.lesson": ["lesson_vectors"],
+    "static.scoring": ["shared_vocabulary"],
+    "static.vector_files": ["read_vectors"],
+    "static.vectors": ["Vectors"],
+    "text.corpora": ["read_corpus", "wikipedia_paragraphs"],
+    "text.downloads": ["DataUnavailableError", "data_file", "fetch"],
+    "training.bilm": ["train_bilm", "untrained_bilm"],
+    "training.train": ["count_neighbours", "train"],
+    "versions": ["METHOD_VERSIONS"],
+    "word_vectors": ["WordVectors"],
+}
+_MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names}
 
 __all__ = [
+    "METHOD_VERSIONS",
+    "Backend",
+    "DataUnavailableError",
+    "Encoded",
     "GeometryCallback",
     "Model",
     "Result",
     "Vectors",
     "WordVectors",
     "WordgeomError",
+    "accuracy_table",
+    "answer_analogies",
     "blend",
+    "book_sources",
     "build",
+    "cache_folder",
     "compare",
+    "count_neighbours",
+    "data_file",
     "distil",
     "distil_layers",
     "embed",
@@ -62,53 +135,25 @@ __all__ = [
     "plot_layers",
     "plot_scores",
     "plot_steps",
+    "plotted_curves",
     "probe",
+    "probe_profiles",
     "random_word_similarity",
+    "read_benchmark",
     "read_corpus",
     "read_result",
     "read_vectors",
+    "score_relations",
     "self_similarity",
+    "sentence_blocks",
+    "shared_vocabulary",
     "track",
     "train",
+    "train_bilm",
+    "untrained_bilm",
+    "wikipedia_paragraphs",
+    "write_table",
 ]
-
-# Imported on first use, so that `wordgeom --help` does not wait for torch.
-_MODULE_OF = {
-    "GeometryCallback": "geometry.track",
-    "Model": "models.sources",
-    "Result": "results",
-    "Vectors": "static.vectors",
-    "WordVectors": "models.embedding",
-    "WordgeomError": "errors",
-    "blend": "static.blending",
-    "build": "site.build",
-    "compare": "geometry.compare",
-    "distil": "static.distil",
-    "distil_layers": "static.distil",
-    "embed": "models.embedding",
-    "embed_batches": "models.embedding",
-    "evaluate": "static.evaluate",
-    "fetch": "text.downloads",
-    "intra_sentence_similarity": "metrics",
-    "lesson_vectors": "book.stored_results",
-    "load_model": "models.loading",
-    "maximum_explainable_variance": "metrics",
-    "measure": "geometry.measure",
-    "neighbour_vectors": "static.blending",
-    "plot_cka": "plot",
-    "plot_differences": "plot",
-    "plot_layers": "plot",
-    "plot_scores": "plot",
-    "plot_steps": "plot",
-    "probe": "probing.probe",
-    "random_word_similarity": "metrics",
-    "read_corpus": "text.corpora",
-    "read_result": "results",
-    "read_vectors": "static.vector_files",
-    "self_similarity": "metrics",
-    "track": "geometry.track",
-    "train": "training.train",
-}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -11,17 +12,16 @@ from importlib.metadata import distributions
 from typing import Any, NoReturn
 
 import wordgeom
-from wordgeom.errors import WordgeomError, notify
+from wordgeom.errors import COMMAND_LINE, WordgeomError, notify
 from wordgeom.launch import launch
+from wordgeom.option_sets import OptionSet
 from wordgeom.options import (
     DEFAULTS,
     NOT_FOR_PROBES,
     Options,
-    OptionSet,
     Policy,
     Recipe,
     Training,
-    flag,
 )
 
 _MODEL = "a Hugging Face name, a folder, or elmo"
@@ -58,9 +58,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def exit_status_of(command: Callable[[], None]) -> int:
+    """Run a command, and turn a user's mistake into a line on standard error and a status."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are cleared
     if isinstance(sys.stdout, io.TextIOWrapper):  # pieces such as "Ġ" fit few legacy consoles
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ[COMMAND_LINE] = "1"
     try:
         command()
     except WordgeomError as error:
@@ -75,6 +77,8 @@ def exit_status_of(command: Callable[[], None]) -> int:
     except KeyboardInterrupt:
         notify("interrupted")
         return 130
+    finally:
+        del os.environ[COMMAND_LINE]
     return 0
 
 
@@ -217,7 +221,9 @@ def _add_options(
             default = "" if option.default is None else f" (default: {option.default})"
             details = {"type": rules["kind"], "choices": rules.get("choices")}
             details["help"] = rules["help"] + default
-        groups[rules["group"]].add_argument(flag(option.name), default=argparse.SUPPRESS, **details)
+        groups[rules["group"]].add_argument(
+            "--" + option.name.replace("_", "-"), default=argparse.SUPPRESS, **details
+        )
 
 
 def make_results() -> int:
@@ -272,7 +278,7 @@ def _train(**arguments: Any) -> None:
 
 
 def _evaluate(as_json: bool, **arguments: Any) -> None:
-    from wordgeom.static.evaluate import score_report
+    from wordgeom.static.report import score_report
 
     table = wordgeom.evaluate(**arguments)
     print(_json_rows(table) if as_json else score_report(table))

@@ -1,12 +1,25 @@
 """The one exception for a user's mistakes, and the one channel for notices."""
 
 import difflib
+import json
+import os
 import sys
 from collections.abc import Iterable
+
+# Set while a command runs. It is in the environment so that a build's notebooks see it too.
+COMMAND_LINE = "WORDGEOM_COMMAND_LINE"
 
 
 class WordgeomError(Exception):
     """A problem that the user can fix. The message names its cause."""
+
+
+def flag(name: str, value: object = None) -> str:
+    """Spell an option as its user types it: `--max-sentences 9`, or `max_sentences=9`."""
+    if COMMAND_LINE not in os.environ:
+        shown = json.dumps(value, ensure_ascii=False) if isinstance(value, str) else value
+        return f"{name}={'' if value is None else shown}"
+    return "--" + name.replace("_", "-") + ("" if value is None or value is True else f" {value}")
 
 
 def notify(message: str) -> None:
@@ -19,6 +32,7 @@ def first_line(error: BaseException) -> str:
 
 
 def suggestion(name: str, known: list[str]) -> str:
+    """End a message with the nearest of the known names, or else with all of them."""
     close = difflib.get_close_matches(str(name), known, n=1)
     return f"; did you mean {close[0]!r}?" if close else f"; choose from {', '.join(known)}"
 

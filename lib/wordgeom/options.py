@@ -1,69 +1,11 @@
 """Every option, declared and checked once for the command line, Python and notebooks."""
 
-import math
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields, replace
-from typing import Any, Self
+from dataclasses import dataclass, fields, replace
+from typing import Any
 
-from wordgeom.errors import WordgeomError, suggestion
-
-
-def option(default: Any, text: str, *, group: str, **details: Any) -> Any:
-    kind = details.pop("kind", type(default))
-    return field(default=default, metadata={"help": text, "group": group, "kind": kind, **details})
-
-
-@dataclass(frozen=True)
-class OptionSet:
-    def __post_init__(self) -> None:
-        for declared in fields(self):
-            value = getattr(self, declared.name)
-            if value is not None or declared.default is not None:
-                _check(declared.name, value, declared.metadata)
-
-    @classmethod
-    def of(cls, given: Mapping[str, Any], also: Sequence[str] = ()) -> Self:
-        """`also` names the caller's other options, which a misspelling may have meant."""
-        known = [declared.name for declared in fields(cls)]
-        for name in given:
-            if name not in known:
-                hint = suggestion(name, [*known, *also])
-                raise WordgeomError(f"there is no option {name!r}{hint}")
-        values = dict(given)
-        if isinstance(values.get("layers"), list | tuple | range):
-            values["layers"] = ",".join(map(str, values["layers"]))
-        for name in ("layers", "column", "score_column"):
-            if type(values.get(name)) is int:
-                values[name] = str(values[name])
-        return cls(**values)
-
-    @classmethod
-    def split(cls, given: Mapping[str, Any], also: Sequence[str] = ()) -> tuple[Self, "Options"]:
-        """For a call that takes these options and a measurement's."""
-        own = [declared.name for declared in fields(cls)]
-        rest = {name: value for name, value in given.items() if name not in own}
-        return cls.of({n: given[n] for n in own if n in given}), Options.of(rest, [*own, *also])
-
-    def group(self, name: str) -> dict[str, Any]:
-        values = asdict(self)
-        return {f.name: values[f.name] for f in fields(self) if f.metadata["group"] == name}
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
-def _check(name: str, value: Any, rules: Mapping[str, Any]) -> None:
-    kind = rules["kind"]
-    if type(value) not in ((int, float) if kind is float else (kind,)):
-        raise WordgeomError(f"{flag(name)} takes a value of type {kind.__name__}, not {value!r}")
-    if "choices" in rules and value not in rules["choices"]:
-        raise WordgeomError(f"{flag(name)} is one of {', '.join(rules['choices'])}, not {value!r}")
-    if "least" in rules and not rules["least"] <= value < math.inf:
-        raise WordgeomError(f"{flag(name)} must be at least {rules['least']}, not {value}")
-    if "most" in rules and value > rules["most"]:
-        raise WordgeomError(f"{flag(name)} must be at most {rules['most']}, not {value}")
+from wordgeom.errors import WordgeomError, flag, suggestion
+from wordgeom.option_sets import OptionSet, option
 
 
 @dataclass(frozen=True)
@@ -94,7 +36,9 @@ class Options(OptionSet):
         group="method",
         choices=("auto", "none"),
     )
-    layers: str | None = option(None, "such as 0,6,12 or 0-4; else all", group="method", kind=str)
+    layers: str | None = option(
+        None, "the layers to read, such as 0,6,12 or 0-4; else all", group="method", kind=str
+    )
     min_contexts: int = option(5, "sentences that a word must occur in", group="method", least=2)
     seed: int = option(0, "seeds every sample", group="method", least=0)
     dtype: str = option(
@@ -114,7 +58,7 @@ class Options(OptionSet):
         kind=str,
     )
     encoding: str | None = option(
-        None, "such as cp1252, for a file that is not Unicode", group="corpus", kind=str
+        None, "the encoding of a file that is not Unicode, such as cp1252", group="corpus", kind=str
     )
     split_sentences: bool = option(False, "split each line or cell into sentences", group="corpus")
     language: str = option("en", "language code for splitting sentences", group="corpus")
@@ -125,7 +69,7 @@ class Options(OptionSet):
     revision: str | None = option(
         None, "branch, tag or commit; the same as MODEL@REVISION", group="model", kind=str
     )
-    device: str = option("auto", "auto, cpu, cuda, cuda:1, mps", group="model")
+    device: str = option("auto", "where to compute: auto, cpu, cuda, cuda:1 or mps", group="model")
     device_map: str | None = option(
         None,
         "spread a large model over the GPUs, then memory, then disk",
@@ -134,7 +78,7 @@ class Options(OptionSet):
         choices=("auto", "balanced", "sequential"),
     )
     max_memory: str | None = option(
-        None, "for --device-map, GB of weights on each: 0=10,1=20,cpu=60", group="model", kind=str
+        None, "the GB of weights on each device of the map: 0=10,cpu=60", group="model", kind=str
     )
     batch_tokens: int | None = option(
         None, "pieces in a batch; else chosen for the device", group="model", kind=int, least=1
@@ -146,19 +90,17 @@ class Options(OptionSet):
         super().__post_init__()
         self.layer_numbers()
         if self.memory_limits() and not self.device_map:
-            raise WordgeomError("--max-memory needs --device-map")
-        if self.protocol == "released":
-            for name in ("words", "pooling", "start_token"):
-                if getattr(self, name) != getattr(Options, name):
-                    raise WordgeomError(f"the released protocol fixes {flag(name)}; leave it out")
+            raise WordgeomError(f"{flag('max_memory')} needs {flag('device_map')}")
 
     def memory_limits(self) -> dict[int | str, int]:
-        """In bytes, by a GPU's number or a device's name."""
+        """Return `max_memory` in bytes, by a GPU's number or a device's name."""
         limits: dict[int | str, int] = {}
         for part in self.max_memory.lower().split(",") if self.max_memory else []:
             match = re.fullmatch(r"\s*(?:(cpu|mps)|(\d+))\s*=\s*(\d*\.?\d+)\s*(?:gb)?\s*", part)
             if not match:
-                raise WordgeomError(f"--max-memory {self.max_memory!r} is not like 0=10,cpu=60")
+                raise WordgeomError(
+                    f"{flag('max_memory', self.max_memory)} is not like 0=10,cpu=60"
+                )
             limits[match[1] or int(match[2])] = int(float(match[3]) * 1e9)
         return limits
 
@@ -170,11 +112,29 @@ class Options(OptionSet):
             match = re.fullmatch(r"\s*(\d{1,4})(?:-(\d{1,4}))?\s*", part)
             span = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
             if not span:
-                raise WordgeomError(f"--layers {self.layers!r} is not like 0,6,12 or 0-4")
+                raise WordgeomError(f"{flag('layers', self.layers)} is not like 0,6,12 or 0-4")
             numbers.update(span)
         return sorted(numbers)
 
 
+FOR_READING_A_CORPUS = (
+    "column",
+    "encoding",
+    "split_sentences",
+    "language",
+    "max_sentences",
+    "seed",
+)
+FOR_LOADING_A_MODEL = (
+    "revision",
+    "device",
+    "dtype",
+    "device_map",
+    "max_memory",
+    "seed",
+    "trust_remote_code",
+    "allow_pickle",
+)
 NOT_FOR_PROBES = (
     *("protocol", "words", "pooling", "min_contexts", "scratch_gb"),
     *("column", "split_sentences", "language"),
@@ -280,20 +240,13 @@ class Policy(OptionSet):
     )
 
     encoding: str | None = option(
-        None, "such as cp1252, for text that is not Unicode", group="files", kind=str
+        None, "the encoding of text that is not Unicode, such as cp1252", group="files", kind=str
     )
     score_column: str | None = option(
         None, "the ratings in a file of pairs: a name or a number from 1", group="files", kind=str
     )
     allow_pickle: bool = option(False, "open gensim's own files, which are pickles", group="files")
-    device: str = option("auto", "auto, cpu, cuda, cuda:1, mps", group="files")
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        fixed = [o for o in fields(self) if "choices" in o.metadata or o.name == "candidates"]
-        changed = [o.name for o in fixed[1:] if getattr(self, o.name) != o.default]
-        if self.protocol == "released" and changed:
-            raise WordgeomError(f"the released protocol fixes {flag(changed[0])}; leave it out")
+    device: str = option("auto", "where to compute: auto, cpu, cuda, cuda:1 or mps", group="files")
 
 
 LANGUAGE_MODELS = ("nnlm", "rnnlm")
@@ -328,7 +281,7 @@ class Training(OptionSet):
         "the first step size for the vectors", float, least=1e-9
     )
     output_rate: float | None = _by_method(
-        "the same for a language model's output vectors", float, least=1e-9
+        "the first step size for a language model's output vectors", float, least=1e-9
     )
     weight_decay: float | None = _by_method(
         "the share by which a language model's first update shrinks a vector",
@@ -345,13 +298,15 @@ class Training(OptionSet):
         least=100,
     )
     dtype: str | None = _by_method(
-        "of a language model's large products", str, choices=("float32", "bfloat16")
+        "the precision of a language model's large products", str, choices=("float32", "bfloat16")
     )
     window: int | None = _by_method("words on each side; for nnlm, words before", int, least=1)
     weighting: str | None = _by_method(
-        "of lsa's counts", str, choices=("count", "tfidf", "log-entropy", "ppmi")
+        "how lsa weights its counts", str, choices=("count", "tfidf", "log-entropy", "ppmi")
     )
-    document: str | None = _by_method("lsa's unit", str, choices=("paragraph", "article"))
+    document: str | None = _by_method(
+        "what lsa takes for a document", str, choices=("paragraph", "article")
+    )
     power: float | None = _by_method(
         "the SVD's vectors are U times S to this", float, least=0, most=2
     )
@@ -368,11 +323,11 @@ class Training(OptionSet):
     )
     column: str | None = option(None, "the text column of a table", group="corpus", kind=str)
     encoding: str | None = option(
-        None, "such as cp1252, for a file that is not Unicode", group="corpus", kind=str
+        None, "the encoding of a file that is not Unicode, such as cp1252", group="corpus", kind=str
     )
 
     def for_method(self, method: str) -> "Training":
-        """With the method's defaults filled in. An option that it would ignore is refused."""
+        """Fill in the method's defaults, and refuse an option that it would ignore."""
         if method not in DEFAULTS:
             raise WordgeomError(f"there is no method {method!r}{suggestion(method, [*DEFAULTS])}")
         given = {o.name for o in fields(self) if getattr(self, o.name) is not None}
@@ -383,5 +338,7 @@ class Training(OptionSet):
         if self.epochs is not None and self.epochs % 1 == 0:
             filled["epochs"] = int(self.epochs)  # 2.0 names the same run as 2
         elif self.epochs is not None and method not in LANGUAGE_MODELS:
-            raise WordgeomError(f"{method} takes a whole number of --epochs, not {self.epochs}")
+            raise WordgeomError(
+                f"{method} takes a whole number for {flag('epochs')}, not {self.epochs}"
+            )
         return replace(self, **filled)

@@ -14,18 +14,9 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from wordgeom.errors import WordgeomError, suggestion
+from wordgeom.metrics.measures import labels
 from wordgeom.results import Result
 
-_NAMES = {
-    "random_cosine": "mean cosine of random words",
-    "self_sim": "SelfSim",
-    "intra_sim": "IntraSim",
-    "mev": "MEV",
-    "effective_rank": "effective rank",
-    "iso_score": "IsoScore",
-    "top_dimension_share": "top dimension's share",
-    "intrinsic_dimension": "intrinsic dimension",
-}
 _FOUR_FIGURES = ("random_cosine", "self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted")
 _MARKERS = "osD^vP"
 
@@ -35,8 +26,13 @@ class Curve(NamedTuple):
     column: str
 
 
-# What each line shows, so that the book can offer a figure's data.
-CURVES: WeakKeyDictionary[Line2D, Curve] = WeakKeyDictionary()
+_CURVES: WeakKeyDictionary[Line2D, Curve] = WeakKeyDictionary()
+
+
+def plotted_curves(figure: Figure) -> list[Curve]:
+    """List the curves that `plot_layers` drew in a figure, each as its `result` and `column`."""
+    lines = (line for axes in figure.axes for line in axes.get_lines())
+    return [_CURVES[line] for line in lines if line in _CURVES]
 
 
 def plot_layers(
@@ -71,7 +67,7 @@ def plot_layers(
             "label": label,
         } | normalize_kwargs(style, Line2D)
         (line,) = ax.plot(x, table[column], **look)
-        CURVES[line] = Curve(result, column)
+        _CURVES[line] = Curve(result, column)
         if f"{column}_low" in table:
             band = table[f"{column}_low"], table[f"{column}_high"]
             ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
@@ -226,7 +222,7 @@ def _require_known(name: str, known: Iterable[str]) -> None:
 
 
 def _name_of(column: str) -> str:
-    name = _NAMES.get(stem := column.removesuffix("_adjusted"), stem)
+    name = labels().get(stem := column.removesuffix("_adjusted"), stem)
     return name if stem == column else f"{name}, adjusted"
 
 

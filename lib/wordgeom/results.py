@@ -18,9 +18,10 @@ from typing import Any
 import pandas as pd
 
 from wordgeom.errors import WordgeomError, first_line, notify
+from wordgeom.exact_tables import read_exactly, write_exactly
 from wordgeom.paths import user_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # the newest that can be read; a folder of CSV files is still version 1
 NOT_TYPESET = "tex2jax_ignore mathjax_ignore"  # classes, or a notebook would typeset "$5 or $6"
 # For a table whose entry in run.json does not list its text and whole-number columns.
 _TEXT, _WHOLE = ("word", "model"), ("layer", "contexts", "words", "count")
@@ -59,6 +60,17 @@ class Result:
     def steps(self) -> pd.DataFrame:
         """From `track`, a row for each step and layer."""
         return self._table("steps")
+
+    def save(self, folder: str | Path, exact: bool = False) -> None:
+        """Write a folder that `read_result` opens, in place of an earlier result there.
+
+        The tables are CSV files of numbers and text. With `exact` they are Parquet files, which
+        also keep any frame's index, labels and types. A frame that would not come back equal is
+        then refused.
+        """
+        from wordgeom.store import export
+
+        export(Result(self.tables, provenance() | self.run), user_path(folder), exact=exact)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Result):
@@ -111,7 +123,8 @@ def read_result(folder: str | Path) -> Result:
             raise WordgeomError(f"{folder} was written by a newer wordgeom; upgrade to open it")
         for entry in run["tables"].values():
             _require_unchanged(folder / entry["file"], run)
-        tables = {name: _read_table(folder, **entry) for name, entry in run["tables"].items()}
+        read = _read_table if run["format_version"] == 1 else read_exactly
+        tables = {name: read(folder, **entry) for name, entry in run["tables"].items()}
     except (OSError, ValueError, KeyError, TypeError, EOFError, AttributeError) as error:
         raise WordgeomError(f"the result in {folder} is damaged: {first_line(error)}") from error
     return Result(tables, run)
@@ -126,7 +139,7 @@ def _require_unchanged(table: Path, run: dict[str, Any]) -> None:
 
 
 def checksum(path: Path) -> str:
-    """A table keeps its checksum when git or an editor changes its line ends, or adds a mark."""
+    """Hash a file. A table keeps its hash when an editor changes its line ends or adds a mark."""
     if path.suffix == ".csv":
         text = path.read_bytes().removeprefix(codecs.BOM_UTF8).replace(b"\r\n", b"\n")
         return hashlib.sha256(text).hexdigest()
@@ -134,10 +147,10 @@ def checksum(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def write_record(folder: Path, run: dict[str, Any]) -> None:
-    """run.json, with a checksum of every other file in the folder. It is written last."""
+def write_record(folder: Path, run: dict[str, Any], version: int = 1) -> None:
+    """Write run.json, with a checksum of every other file in the folder. It comes last."""
     files = sorted(path for path in folder.iterdir() if path.name != "run.json")
-    record = {"format_version": FORMAT_VERSION, **run}
+    record = {"format_version": None, **run} | {"format_version": version}
     record["checksums"] = {path.name: checksum(path) for path in files}
     text = json.dumps(record, indent=2, ensure_ascii=False)
     (folder / "run.json").write_text(text + "\n", encoding="utf-8")
@@ -147,13 +160,14 @@ def read_record(folder: Path) -> Any:
     return json.loads((folder / "run.json").read_text(encoding="utf-8-sig"))
 
 
-def write_result(result: Result, folder: Path, compact: bool = False) -> None:
-    """`compact` is for the book: a long table is rounded to four decimals and compressed."""
+def write_result(result: Result, folder: Path, exact: bool = False) -> None:
+    if exact:
+        written = {n: write_exactly(t, folder / f"{n}.parquet") for n, t in result.tables.items()}
+        return write_record(folder, {**result.run, "tables": written}, version=2)
     entries = {}
     for name, table in result.tables.items():
-        shrink = compact and len(table) > 2000
-        file = f"{name}.csv.gz" if shrink else f"{name}.csv"
-        write_table(table, folder / file, decimals=4 if shrink else 7)
+        file = f"{name}.csv"
+        write_table(table, folder / file)
         entries[name] = {
             "file": file,
             "rows": len(table),
@@ -164,18 +178,14 @@ def write_result(result: Result, folder: Path, compact: bool = False) -> None:
     write_record(folder, {**result.run, "tables": entries})
 
 
-def write_table(table: pd.DataFrame, path: Path, decimals: int = 7) -> None:
+def write_table(table: pd.DataFrame, path: str | Path) -> None:
+    """Write a data frame as CSV, without its index, so that no spreadsheet runs its text."""
     guarded = {
         name: [re.sub(f"^(?={_FORMULA})", "'", cell) for cell in table[name].fillna("")]
         for name in table.columns
         if pd.api.types.is_string_dtype(table[name])
     }
-    table.assign(**guarded).round(decimals).to_csv(
-        path,
-        index=False,
-        lineterminator="\n",
-        compression={"method": "gzip", "mtime": 0} if path.suffix == ".gz" else None,
-    )
+    table.assign(**guarded).to_csv(user_path(path), index=False, lineterminator="\n")
 
 
 def _read_table(
@@ -215,6 +225,7 @@ _PACKAGES = (
 
 
 def provenance() -> dict[str, Any]:
+    """Return what run.json says of the date, the packages' versions and the processor."""
     return {
         "date": datetime.now(UTC).date().isoformat(),
         "versions": {"python": platform.python_version(), **_installed()},
@@ -224,7 +235,7 @@ def provenance() -> dict[str, Any]:
 
 @cache
 def _installed() -> dict[str, str]:
-    """A finished run must not be lost over a package that it never needed."""
+    """Return the version of each package that is installed."""
     found = {}
     for package in _PACKAGES:
         with suppress(PackageNotFoundError):

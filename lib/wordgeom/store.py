@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from wordgeom.errors import WordgeomError, notify
+from wordgeom.errors import WordgeomError, flag, notify
 from wordgeom.paths import cache_folder, require_writable
 from wordgeom.results import Result, checksum, read_record, read_result, write_record, write_result
 
@@ -29,7 +29,7 @@ def key_of(parameters: dict[str, Any]) -> str:
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """The system releases the lock when its holder dies."""
+    """Hold a path's lock, which the system releases if its holder dies."""
     lock = _lock_of(_beside(path.resolve(), _DRAFT))
     try:
         lock.acquire(timeout=0)
@@ -44,7 +44,7 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(folder: Path) -> Iterator[Path]:
-    """A draft that takes the place of `folder` if the block succeeds. Hold its lock."""
+    """Give a draft that takes the place of `folder` if the block succeeds. Hold its lock."""
     previous = _beside(folder, _PREVIOUS)
     if previous.exists() and not folder.exists():  # killed between the two renames below
         previous.rename(folder)
@@ -59,14 +59,16 @@ def replacing(folder: Path) -> Iterator[Path]:
 
 @contextmanager
 def replacing_file(path: Path, suffix: str = "") -> Iterator[Path]:
-    """The same for one file, whose draft has this suffix. Hold its lock."""
+    """Do the same for one file, whose draft has this suffix. Hold its lock."""
     with _draft(_beside(path, _DRAFT), path) as draft:
         yield draft / f"draft{suffix}"
+        if path.exists():
+            shutil.copymode(path, draft / f"draft{suffix}")
         (draft / f"draft{suffix}").replace(path)
 
 
 def cache_entry(folder: Path, write: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
-    """The record of a folder that is whole. If it is not, `write` fills it and gives the record."""
+    """Return a folder's record. Unless the folder is whole, `write` fills it and gives that."""
     clear_abandoned_drafts(folder.parent)
     with locked(folder):
         if not _is_whole(folder):
@@ -75,20 +77,20 @@ def cache_entry(folder: Path, write: Callable[[Path], dict[str, Any]]) -> dict[s
         return dict(read_record(folder))
 
 
-def stored(folder: Path, key: str, compute: Callable[[], Result], compact: bool = False) -> Result:
-    """The result in `folder` if it was made under `key`; else computed and put there."""
+def stored(folder: Path, key: str, compute: Callable[[], Result]) -> Result:
+    """Return the result in `folder` if it was made under `key`; else compute and store it."""
     clear_abandoned_drafts(folder.parent)
     with locked(folder):
         if found := stored_under(folder, key):
             return found
         result = compute()
         with replacing(folder) as draft:
-            write_result(Result(result.tables, {"key": key, **result.run}), draft, compact)
+            write_result(Result(result.tables, {"key": key, **result.run}), draft)
         return read_result(folder)
 
 
 def stored_under(folder: Path, key: str) -> Result | None:
-    """None if it is missing, damaged or made under another key."""
+    """Return the result in `folder`, or None if it is missing, damaged or of another key."""
     with suppress(WordgeomError):
         if _is_whole(folder) and (found := read_result(folder)).run.get("key") == key:
             return found
@@ -96,35 +98,44 @@ def stored_under(folder: Path, key: str) -> Result | None:
 
 
 def clear_abandoned_drafts(parent: Path) -> None:
-    """A draft that nobody holds locked was left by a killed run."""
+    """Delete the drafts that nobody holds locked, which killed runs left."""
     for draft in parent.glob(f"{_DRAFT}-*"):
         with suppress(Timeout), _lock_of(draft).acquire(timeout=0):
             shutil.rmtree(draft, ignore_errors=True)
 
 
-def require_exportable(folder: Path, tables: Iterable[str], corpus: Path | None = None) -> None:
-    """Before a long run: the result's files will take the place of none of the user's."""
+def require_exportable(
+    folder: Path, tables: Iterable[str], corpus: Path | None = None, suffix: str = "csv"
+) -> None:
+    """Check, before a long run, that its files will take the place of none of the user's."""
     require_writable(folder)
     with locked(folder):
         _finish_export(folder)
-    own = _own_files(folder)
-    for name in {*(f"{table}.csv" for table in tables), "run.json", *own}:
+    own, files = _own_files(folder), {f"{table}.{suffix}" for table in tables}
+    if "steps" in tables_in(folder) and "steps.csv" not in files:
+        raise WordgeomError(
+            f"{folder} holds the steps of a training run, which may not be measurable again; "
+            f"choose another {flag('out')}"
+        )
+    for name in {*files, "run.json", *own}:
         path = folder / name
         if corpus and path.exists() and os.path.exists(corpus) and path.samefile(corpus):  # noqa: PTH110
-            raise WordgeomError(f"{path} is the corpus; choose another --out")
+            raise WordgeomError(f"{path} is the corpus; choose another {flag('out')}")
         if os.path.lexists(path) and name not in own:
             raise WordgeomError(
                 f"{path} is not wordgeom's, or was changed after it was written; move it, or "
-                "choose another --out"
+                f"choose another {flag('out')}"
             )
 
 
-def export(result: Result, folder: Path, pictures: Mapping[str, Any] | None = None) -> None:
-    """Into a user's folder, in place of an earlier result. Other files stay as they are.
+def export(
+    result: Result, folder: Path, pictures: Mapping[str, Any] | None = None, exact: bool = False
+) -> None:
+    """Write into a user's folder, in place of an earlier result. Other files stay as they are.
 
     `pictures` are matplotlib's figures, by the name of their file.
     """
-    require_exportable(folder, result.tables)
+    require_exportable(folder, result.tables, suffix="parquet" if exact else "csv")
     with locked(folder), _draft(folder / _DRAFT, folder) as draft:
         for name, figure in (pictures or {}).items():
             if os.path.lexists(folder / name) and name not in _own_files(folder):
@@ -133,13 +144,16 @@ def export(result: Result, folder: Path, pictures: Mapping[str, Any] | None = No
                 with warnings.catch_warnings():  # a name may be in a script that the font lacks
                     warnings.filterwarnings("ignore", message="Glyph .* missing from")
                     figure.savefig(draft / name, dpi=150)
-        write_result(result, draft)
+        write_result(result, draft, exact)
+        for path in draft.iterdir():
+            if (folder / path.name).is_file():
+                shutil.copymode(folder / path.name, path)
         draft.rename(folder / _READY)
         _finish_export(folder)
 
 
 def _finish_export(folder: Path) -> None:
-    """Safe to repeat after a kill at any point. run.json marks a whole result, so it goes last."""
+    """Move a finished draft into place, with run.json last. After a kill it can be repeated."""
     if not (ready := folder / _READY).is_dir():
         return
     if (ready / "run.json").exists():
@@ -150,8 +164,13 @@ def _finish_export(folder: Path) -> None:
     ready.rmdir()
 
 
+def tables_in(folder: Path) -> set[str]:
+    """Name the tables of an earlier result that are still in a folder."""
+    return {Path(name).stem for name in _own_files(folder) if name.endswith(".csv")}
+
+
 def _own_files(folder: Path) -> set[str]:
-    """Those of an earlier result that are still as they were written."""
+    """List the files of an earlier result that are still as they were written."""
     try:
         run = read_record(folder)
         tables = {entry["file"] for entry in run["tables"].values()}
@@ -164,10 +183,7 @@ def _own_files(folder: Path) -> set[str]:
 
 
 def _is_whole(folder: Path) -> bool:
-    """An entry of the first release has no checksums, and is made again.
-
-    That also drops what it measured wrongly, such as a model that reads its padding.
-    """
+    """Tell whether every file of a folder has its checksum."""
     try:
         sums = read_record(folder)["checksums"]
         return all(checksum(folder / name) == sums[name] for name in sums)

@@ -1,5 +1,7 @@
 """A stored result is shown only under the code that made it."""
 
+from dataclasses import replace
+
 import pytest
 
 from cells import code_cells, run_cell, tags
@@ -118,9 +120,9 @@ def test_code_whose_source_is_gone_is_always_run(book, capsys):
 def test_a_new_benchmark_makes_no_stored_result_stale(book):
     pinned = downloads.PinnedFile("novel/pairs.txt", "", "0" * 64, 1, "")
     book.setitem(downloads.manifest(), pinned.path, pinned)
-    book.setitem(NAMED_BENCHMARKS, "novel", Named("Novel", "novel", google))
+    book.setitem(NAMED_BENCHMARKS, "novel", Named(google))
     assert value(CELL) == 13
-    book.setitem(downloads.manifest(), "men/more.txt", pinned)
+    book.setitem(downloads.manifest(), "men/more.txt", replace(pinned, path="men/more.txt"))
     with pytest.raises(WordgeomError, match="other code or inputs"):
         value(CELL)
 

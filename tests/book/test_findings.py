@@ -7,8 +7,8 @@ import transformers
 from numpy.testing import assert_allclose
 
 import tiny
-from wordgeom import read_result
-from wordgeom.book import BERT, GPT2, ethayarajh, experiments, rows
+from wordgeom import load_model, read_result
+from wordgeom.book import BERT, GPT2, embed_as_fed, ethayarajh, rows
 from wordgeom.book.stored_results import stored_results
 
 
@@ -24,17 +24,15 @@ def test_words_get_the_vectors_of_just_the_ids_that_were_fed(models):
     def feed(text):
         return [(None, [5]), *((word, [7, 9] if word == "cat" else [3]) for word in text.split())]
 
-    found = experiments.embed_as_fed(models["bpe"], texts, feed)
+    found = embed_as_fed(load_model(models["bpe"]), texts, feed, range(4))
     network, expected = transformers.AutoModel.from_pretrained(models["bpe"]), []
     for text in texts:
         ids = torch.tensor([[piece for _, pieces in feed(text) for piece in pieces]])
         states = torch.cat(network(ids, output_hidden_states=True).hidden_states)
         starts = (ids[0] == 7).nonzero().flatten()
         expected += [states[:, start : start + 2].mean(dim=1) for start in starts]
-    assert None not in found
-    assert len(found["cat"]) == len(expected)
-    nearest = torch.cdist(found["cat"].flatten(1), torch.stack(expected).flatten(1)).amin(dim=0)
-    assert nearest.max() < 1e-3 * torch.stack(expected).flatten(1).norm(dim=1).min()
+    assert found.occurrences["word"].tolist() == " ".join(texts).split()
+    assert_allclose(found.of("cat"), torch.stack(expected), atol=1e-4)
 
 
 @pytest.mark.data

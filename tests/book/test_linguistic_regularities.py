@@ -40,7 +40,7 @@ def planted():
 def test_each_rule_and_kind_of_mistake_is_gensims(planted, monkeypatch):
     monkeypatch.setattr(answer_sheets, "COMMON_WORDS", 45)
     vectors, test, theirs = planted
-    sheet = answer_sheet(vectors, test, Policy())
+    sheet = answer_sheet(vectors, test)
     for (a, b, c, (d,), _), row in zip(test.questions, sheet.to_dict("records"), strict=True):
         assert row["covered"] == (c != "w25")
         if c == "w25":
@@ -69,9 +69,7 @@ def test_the_relations_average_to_evaluates_scores():
     test = semeval("Testing")
     words = sorted(test.words())[::-1][:-400]
     vectors = Vectors(words, np.random.default_rng(0).normal(size=(len(words), 5)).astype("f"))
-    for (formula, unknown), part in semeval_scores(vectors, Policy()).groupby(
-        ["formula", "unknown"]
-    ):
+    for (formula, unknown), part in semeval_scores(vectors).groupby(["formula", "unknown"]):
         expected = score_table({"": vectors}, [test], Policy(relations=formula, unknown=unknown))
         assert len(part) == 69
         assert part[["spearman", "maxdiff"]].mean().tolist() == pytest.approx([*expected["score"]])
@@ -99,9 +97,8 @@ def test_models_are_compared_on_paired_items():
     assert grows_with_size([items, better[1][::-1]], "score").outcome == Outcome.UNCLEAR
 
 
-@pytest.mark.parametrize(("joining", "weights"), [("equal", [1, 1]), ("by size", [6, 2])])
-def test_a_joined_cosine_is_a_mean_of_the_parts_cosines(joining, weights):
+def test_a_joined_cosine_is_a_mean_of_the_parts_cosines():
     generator = np.random.default_rng(0)
     parts = [Vectors(["a", "b"], generator.normal(size=(2, dim)) * dim) for dim in (6, 2)]
-    expected = np.average([distance.cosine(*part.matrix) for part in parts], weights=weights)
-    assert distance.cosine(*joined(parts, joining).matrix) == pytest.approx(expected)
+    expected = np.average([distance.cosine(*part.matrix) for part in parts], weights=[6, 2])
+    assert distance.cosine(*joined(parts).matrix) == pytest.approx(expected)

@@ -6,16 +6,14 @@ import pytest
 
 import wordgeom
 from cells import code_cells, run_cell, tags
-from wordgeom.book import MPNET, rows
+from wordgeom.book import BERT, GPT2, MPNET, rows
 from wordgeom.book.claims import Outcome
 from wordgeom.book.ethayarajh import author_table_1, author_words
 from wordgeom.book.static_scores import TABLE_1, contest, labelled, samples_of, won
 from wordgeom.book.stored_results import stored_results
-from wordgeom.models.reading import BERT, GPT2
-from wordgeom.options import flag
 from wordgeom.paths import book_sources
 from wordgeom.static.benchmarks import Relation, Relations
-from wordgeom.static.evaluate import ranked_as_text
+from wordgeom.static.protocols import ranked_as_text
 from wordgeom.static.vectors import Vectors
 
 
@@ -110,4 +108,5 @@ def test_the_second_recipe_won_on_the_tuning_sets_and_is_the_chapters_command():
     assert won == (MPNET, recipe["remove_top"], recipe["neighbours"])
     page = (book_sources() / "notebooks/encoder_vectors.ipynb").read_text(encoding="utf-8")
     for name, value in recipe.items():
-        assert (flag(name) if value is True else f"{flag(name)} {value}") in page
+        flag = "--" + name.replace("_", "-")
+        assert (flag if value is True else f"{flag} {value}") in page

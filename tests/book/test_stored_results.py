@@ -8,13 +8,13 @@ import torch
 from numpy.testing import assert_allclose
 
 import wordgeom
+from wordgeom.book import BERT, GPT2
 from wordgeom.book.ethayarajh import agreement, author_result, author_words
 from wordgeom.book.stored_results import geometry_path, stored_results
 from wordgeom.geometry.measure import Measurement
-from wordgeom.models.forward_pass import word_vectors
-from wordgeom.models.job import METHOD_VERSION
+from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.loading import open_model
-from wordgeom.models.reading import BERT, GPT2, encode_corpus
+from wordgeom.models.reading import encode_corpus
 from wordgeom.options import Options
 
 VALUES = ["self_sim", "mev", "mev_centred", "mev_released"]
@@ -24,6 +24,7 @@ def stored(model, corpus, protocol):
     return wordgeom.read_result(stored_results() / geometry_path(model, corpus, protocol))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [BERT, GPT2])
 @pytest.mark.parametrize(
     ("corpus", "protocol"),
@@ -38,7 +39,7 @@ def test_rare_words_measure_the_same_again(model, corpus, protocol):
     job = Measurement.of(
         model, corpus, Options(protocol=protocol, revision=result.run["model"]["revision"])
     )
-    assert job.key == result.run["key"]
+    assert job.corpus.checksum == result.run["corpus"]["sha256"]
     table = result.words.set_index("word")
     rare = sorted({w for w in table.index[table["contexts"] == 5] if w.isalpha() and len(w) > 3})
     chosen = random.Random(0).sample(rare, 24)
@@ -48,11 +49,11 @@ def test_rare_words_measure_the_same_again(model, corpus, protocol):
     reading = encode_corpus(network, job.source, replace(job.corpus, sentences=texts), job.options)
     sentences = [s for s in reading.sentences if set(chosen).intersection(s.words)]
     contexts = {word: {} for word in chosen}
-    for batch in word_vectors(network, sentences, reading.layers, 512):
-        places = [(i, j) for i in batch.sentences for j in range(len(sentences[i].words))]
-        for (i, j), vector in zip(places, batch.vectors, strict=True):
-            if (word := sentences[i].words[j]) in contexts:
-                contexts[word].setdefault(i if protocol == "standard" else (i, j), vector.clone())
+    vectors = stream_from_model(network, sentences, reading.layers, 512).all_vectors()
+    places = [(i, j) for i, sentence in enumerate(sentences) for j in range(len(sentence.words))]
+    for (i, j), vector in zip(places, vectors, strict=True):
+        if (word := sentences[i].words[j]) in contexts:
+            contexts[word].setdefault(i if protocol == "standard" else (i, j), vector)
 
     for word, found in contexts.items():
         vectors = torch.stack(list(found.values()))
@@ -90,7 +91,7 @@ def test_every_stored_run_is_whole_and_of_todays_method():
     assert len(folders) >= 6
     for folder in folders:
         run = wordgeom.read_result(folder).run
-        assert run["method_version"] == METHOD_VERSION
+        assert run["method_version"] == wordgeom.METHOD_VERSIONS["measure"]
         assert run["options"]["max_sentences"] is None
         assert run["counts"]["words_with_mev"] == run["counts"]["words"]
     assert sum(path.stat().st_size for path in stored_results().rglob("*")) < 25e6

@@ -1,20 +1,29 @@
 """The stored results of the trained models are whole, and are what today's code would make."""
 
+from pathlib import Path
+
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
 from wordgeom import evaluate, lesson_vectors, read_result
-from wordgeom.book.mikolov import JOINING, MODELS
+from wordgeom.book.mikolov import MODELS
 from wordgeom.book.stored_results import stored_results
 from wordgeom.options import DEFAULTS, LANGUAGE_MODELS, Training
 from wordgeom.text.corpora import wikipedia_paragraphs
 from wordgeom.training.bilm import Shape, bilm_trainer
 from wordgeom.training.train import new_trainer, training_text
-from wordgeom.training.trainer import first_losses
+
+# Those of the code that trained the stored models, on one file of their text.
+FIRST_LOSSES = pd.read_csv(Path(__file__).with_name("first_losses.csv"))
 
 
 def one_file():
     return training_text(wikipedia_paragraphs(parts=1), Training())
+
+
+def first_losses(trainer):
+    return [float(trainer.update()) for _ in FIRST_LOSSES.index]
 
 
 def stored(path):
@@ -44,13 +53,15 @@ def test_the_smallest_network_reaches_the_papers_score():
 def test_the_defaults_won_the_final_on_the_tuning_set(method):
     final = stored(f"tuning/{method}-final")
     scores = final.tables["scores"].query("benchmark == 'bats'")
-    winner = final.run["inputs"]["trials"][scores["score"].argmax()]
-    assert winner.items() <= DEFAULTS[method].items()
+    winner = scores.loc[scores["score"].idxmax()]
+    tuned = {name: winner[name] for name in DEFAULTS[method] if name in winner}
+    assert len(tuned) == 3
+    assert tuned.items() <= DEFAULTS[method].items()
 
 
 def test_the_way_of_joining_won_on_the_tuning_set():
     scores = stored("tuning/joining").tables["scores"].query("benchmark == 'bats'")
-    assert scores.set_index("joining")["score"].idxmax() == JOINING
+    assert scores.set_index("joining")["score"].idxmax() == "by size"
 
 
 @pytest.mark.data
@@ -58,10 +69,10 @@ def test_the_way_of_joining_won_on_the_tuning_set():
     "name", [n for n, m in MODELS.items() if m.method in LANGUAGE_MODELS and not m.parts]
 )
 def test_the_first_steps_of_training_give_the_stored_losses(name):
-    found = stored(f"trained/{name}")
-    options = Training(**found.run["inputs"]["models"][name], device="cpu")
-    losses = first_losses(new_trainer(MODELS[name].method, one_file(), options))
-    assert_allclose(losses, found.tables["first_losses"], rtol=1e-4)
+    _, method, dim, seed, _ = MODELS[name]
+    options = Training(dim, seed=seed, device="cpu").for_method(method)
+    losses = first_losses(new_trainer(method, one_file(), options))
+    assert_allclose(losses, FIRST_LOSSES[name], rtol=1e-4)
 
 
 @pytest.mark.data
@@ -71,7 +82,7 @@ def test_the_small_bilm_read_all_the_text_both_ways_and_starts_as_stored():
     assert end["tokens"] == pytest.approx(2 * text["tokens"], abs=256)
     assert end["seconds"] < 2.5 * 3600
     losses = first_losses(bilm_trainer(one_file(), Shape(32, 64, 16), "cpu"))
-    assert_allclose(losses, found.tables["first_losses"], rtol=1e-3)
+    assert_allclose(losses, FIRST_LOSSES["biLM"], rtol=1e-3)
 
 
 def test_the_lessons_vectors_are_the_books_cbow_and_do_what_the_chapter_says():

@@ -1,6 +1,7 @@
 """Two models on the same occurrences."""
 
 import random
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,7 @@ import naive
 import tiny
 import wordgeom as wg
 from wordgeom.cli import main
+from wordgeom.geometry import compare as comparing
 
 TEXTS = list(dict.fromkeys(tiny.sentences()[2:]))  # every tiny tokenizer knows all their words
 
@@ -66,7 +68,7 @@ def test_two_models_with_no_word_in_common_are_refused_before_any_pass(models, m
     core.pre_tokenizer = pre_tokenizers.Whitespace()
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=core, unk_token="?")
     other = wg.load_model(tiny.network("wordpiece", 5), tokenizer=tokenizer)
-    monkeypatch.setattr("wordgeom.geometry.compare.measure_items", None)
+    monkeypatch.setattr("wordgeom.geometry.compare.accumulate", None)
     with pytest.raises(wg.WordgeomError, match="no word in common"):
         wg.compare(models["wordpiece"], other, [f"{text} zzz" for text in TEXTS])
 
@@ -79,6 +81,29 @@ def test_one_command_goes_from_two_models_to_tables_and_a_picture(pair, corpus, 
     header = (out / "differences.csv").read_text().split("\n")[0]
     assert header.startswith("layer,measure,a,b,difference,low,high")
     assert list(wg.read_result(out).cka) == ["layer_a", "layer_b", "cka"]
+
+
+def test_only_one_model_is_loaded_at_a_time(pair, monkeypatch):
+    loaded, most, load = weakref.WeakSet(), [], comparing.open_model
+
+    def watched(*given):
+        model = load(*given)
+        loaded.add(model.network)
+        most.append(len(loaded))
+        return model
+
+    monkeypatch.setattr(comparing, "open_model", watched)
+    wg.compare(*pair, TEXTS)
+    assert set(most) == {1}
+
+
+def test_the_memory_check_counts_both_samples_before_any_pass(pair, monkeypatch):
+    needed = []
+    for module in ("measure", "compare"):
+        monkeypatch.setattr(f"wordgeom.geometry.{module}.require_memory", needed.append)
+    occurrences = wg.measure(pair[0], TEXTS).run["counts"]["word_occurrences"]
+    wg.compare(*pair, TEXTS)
+    assert needed[1] - needed[0] == 2 * occurrences * 3 * 16 * 4
 
 
 def fresh_words(seed):
@@ -97,6 +122,7 @@ def fresh_sentences(seed):
     return [" ".join(draw.choices(tiny.WHOLE_WORDS, k=6)) for _ in range(80)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("draw", "measures"),
     [

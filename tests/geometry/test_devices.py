@@ -3,92 +3,67 @@
 import numpy as np
 import pytest
 import torch
+from benchmarks.device_traffic import count_traffic
 from numpy.testing import assert_allclose
-from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves
 
 import naive
 import tiny
 from runs import assert_same_tables, run
+from stand_in import stand_in
 from wordgeom import WordgeomError
-from wordgeom.geometry import sampling
-from wordgeom.geometry.layers import measure_items
+from wordgeom.devices import default_batch_tokens, tuned_cpu
 from wordgeom.geometry.measure import Measurement
-from wordgeom.metrics.fast_variance import variance_of_vectors
-from wordgeom.models import word_rows
-from wordgeom.models.devices import tuned_cpu
+from wordgeom.geometry.sampling import BASELINE_WORDS
+from wordgeom.kept_vectors import keeping
+from wordgeom.metrics import Layout, SelfSimilarity
+from wordgeom.metrics.measures import SAMPLED_WORDS
+from wordgeom.metrics.variance import explainable_variance
 from wordgeom.options import Options
 
-aten = torch.ops.aten
-READS_OF_ONE_NUMBER = {aten._local_scalar_dense.default, aten.item.default, aten.is_nonzero.default}
 FIGURES = ["random_cosine", "self_sim", "intra_sim", "mev"]
 
 
-class StandInGpu(TorchDispatchMode):
-    """Meta tensors hold no numbers, so every read by the host must be caught and answered here."""
+def test_no_word_or_sentence_waits_for_the_device(models, write, monkeypatch):
+    monkeypatch.setattr("wordgeom.geometry.sampling.BASELINE_WORDS", 5)  # which is counted below
 
-    def __init__(self):
-        super().__init__()
-        self.waits, self.largest_copy = 0, 0
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        kwargs = kwargs or {}
-        tensors = [leaf for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor)]
-        if any(tensor.is_meta for tensor in tensors):
-            strays = [t for t in tensors if not t.is_meta and t.dim() and t.is_floating_point()]
-            assert not strays, f"{function} mixes devices"
-            if function in READS_OF_ONE_NUMBER:
-                self.waits += 1
-                return False
-            if function is aten._to_copy.default and kwargs.get("device") == torch.device("cpu"):
-                self.waits += 1
-                self.largest_copy = max(self.largest_copy, args[0].numel())
-                return torch.ones(args[0].shape, dtype=args[0].dtype)
-            self.waits += function is aten._linalg_eigh.default  # it reads an error code
-        return function(*args, **kwargs)
-
-
-def on_the_stand_in(folder, corpus):
-    model, reading, plan = Measurement.of(folder, corpus, Options(device="cpu")).prepare()
-    model.hidden_states([(1,), (1,) * 99])  # the check of padding reads numbers, so it comes first
-    model.device = model.network.to("meta").device
-    with StandInGpu() as gpu:
-        measure_items(model, reading, plan, batch_tokens=10**6, label=None)
-    return gpu, plan
-
-
-def test_vectors_stay_on_the_device_and_no_word_or_sentence_waits(models, write, monkeypatch):
-    monkeypatch.setattr(word_rows, "free_memory", lambda device: 10**12)
-    # The matched baseline waits once for each number of contexts below this, however many words.
-    monkeypatch.setattr(sampling, "BASELINE_WORDS", 5)
-
-    def lines(words):
+    def waits(words):
         """Each word has a number of contexts of its own."""
-        return [f"a{'b' * word} {i}." for word in range(words) for i in range(40 + word)]
+        lines = [f"a{'b' * word} {i}." for word in range(words) for i in range(40 + word)]
+        with stand_in() as device:
+            counts = run(models["bpe"], write(lines), batch_tokens=10**6).run["counts"]
+        return counts["sentences"], sum(
+            device.calls[read] for read in ("__bool__", "tolist", "item")
+        )
 
-    (few, small), (many, large) = (
-        on_the_stand_in(models["bpe"], write(lines(words))) for words in (6, 18)
-    )
-    assert len(large.starts) > 3 * len(small.starts)
-    assert len(set(map(len, large.kept.values()))) > 2 * len(set(map(len, small.kept.values())))
-    assert 0 < many.waits <= few.waits + 8  # a few more groups, of two eigenproblems each
-    assert many.largest_copy == (len(large.starts) - 1) * 4  # IntraSim, by sentence and layer
+    (few_sentences, few), (many_sentences, many) = waits(6), waits(18)
+    assert many_sentences > 3 * few_sentences
+    assert 0 < many <= few + 8  # a few more batches of groups, of two eigenproblems each
 
 
-def test_the_gpus_way_of_keeping_and_grouping_gives_the_same_tables(models, corpus, monkeypatch):
-    expected, by_word, groups = run(models["bpe"], corpus), word_rows.WordRows.by_word, []
+def test_the_matched_baseline_takes_a_tenth_of_a_solution_for_each_size():
+    assert [row.outcome for row in count_traffic(None)] == ["met", "met"]
 
-    def padded(rows, *_):
-        groups.extend(by_word(rows, padded=True))
-        return groups
 
-    def in_memory(file, layers, width, device):
-        return word_rows.RowsOnDevice(1000, layers, width, device)
+def test_a_model_of_32_layers_and_width_4096_leaves_room_for_its_batches_in_24_gb(monkeypatch):
+    """Nothing is allocated: each table is asked for, and is counted where it would lie."""
+    free, gpu = [24e9 - 14.5e9], torch.device("cuda")
+    layout = Layout(280_000, 6000, np.zeros(24_000, int), 33, 4096, gpu)
 
-    monkeypatch.setattr(word_rows.WordRows, "by_word", padded)
-    monkeypatch.setattr(word_rows, "RowsInFile", in_memory)
-    assert_same_tables(run(models["bpe"], corpus), expected, atol=1e-6)
-    assert any(len(set(group.contexts)) > 1 for group in groups)
+    def placed(shape, device, dtype=torch.float32):
+        table = torch.empty_strided(shape, [0] * len(shape), dtype=dtype)
+        free[0] -= table.nbytes * (device.type == "cuda")
+        return table
+
+    with stand_in(), monkeypatch.context() as patch:
+        patch.setattr(torch.cuda, "mem_get_info", lambda _: (free[0], 24e9))
+        patch.setattr(torch, "zeros", placed)
+        patch.setattr(torch, "empty", placed)
+        assert SelfSimilarity(layout).total.shape == (6000, 33, 4096)
+        for rows in (28_000 + BASELINE_WORDS, SAMPLED_WORDS):
+            with keeping(np.arange(rows), layout, on_disk=False):
+                pass
+    states_vectors_and_sums = default_batch_tokens(gpu, 33, 4096) * 33 * 4096 * (2 + 4 + 8)
+    assert free[0] > 2 * states_vectors_and_sums
 
 
 @pytest.mark.parametrize("width", [3, 30])
@@ -96,7 +71,7 @@ def test_padding_changes_no_share(width):
     generator, counts = np.random.default_rng(0), [5, 7, 11]
     words = [generator.normal(1, size=(n, width)) for n in counts]
     padded = torch.nn.utils.rnn.pad_sequence(list(map(torch.from_numpy, words)))
-    found = torch.stack(variance_of_vectors(padded, torch.tensor(counts))).T
+    found = torch.stack(explainable_variance(padded, torch.tensor(counts))).T
     assert_allclose(found, list(map(naive.explainable_variance, words)), atol=1e-9)
 
 
@@ -112,7 +87,7 @@ def test_weights_left_on_disk_give_the_same_tables(models, corpus, family, layer
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"max_memory": "cpu=1"}, "needs --device-map"),
+        ({"max_memory": "cpu=1"}, "needs device_map="),
         ({"max_memory": "10GiB", "device_map": "auto"}, "is not like 0=10,cpu=60"),
         ({"max_memory": "7=1", "device_map": "auto"}, "names the device 7"),
     ],
@@ -145,7 +120,8 @@ def test_bfloat16_moves_the_figures_a_little(models, corpus, device):
 @pytest.mark.parametrize("family", tiny.FAMILIES)
 @pytest.mark.parametrize("room", [0, 10**12])
 def test_cuda_gives_the_cpus_tables(models, corpus, family, room, monkeypatch):
-    monkeypatch.setattr(word_rows, "free_memory", lambda device: room)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (room, room))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", torch.cuda.memory_allocated)
     assert_same_tables(*(run(models[family], corpus, device=device) for device in ("cuda", "cpu")))
 
 
@@ -153,3 +129,17 @@ def test_cuda_gives_the_cpus_tables(models, corpus, family, room, monkeypatch):
 def test_a_model_split_between_cuda_and_memory_gives_the_cpus_tables(models, corpus):
     spread = run(models["bpe"], corpus, device_map="sequential", max_memory="0=0.00006")
     assert_same_tables(spread, run(models["bpe"], corpus, device="cpu"))
+
+
+@pytest.mark.cuda
+def test_a_training_runs_switches_change_nothing_and_are_left_on(models, corpus, monkeypatch):
+    monkeypatch.setenv("CUBLAS_WORKSPACE_CONFIG", ":16:8")
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+    torch.use_deterministic_algorithms(True)
+    try:
+        with torch.autocast("cuda"):
+            found = run(models["wordpiece"], corpus, device="cuda")
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert torch.backends.cuda.matmul.allow_tf32
+    assert_same_tables(found, run(models["wordpiece"], corpus, device="cpu"))

@@ -9,30 +9,33 @@ import pytest
 import torch
 
 from runs import assert_same_tables, run
-from wordgeom import read_result
+from wordgeom import load_model, measure, read_result
 from wordgeom.cli import main
+
+pytestmark = pytest.mark.slow
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
 
 # Small reads, so that there are many turns, and some words go layer by layer.
 IN_SMALL_PARTS = """
-from wordgeom.models import word_rows
-word_rows._NUMBERS_AT_ONCE = word_rows._LONGEST_READ = 1000
+from wordgeom import kept_vectors
+from wordgeom.metrics import padding
+padding._NUMBERS_ON_A_CPU = kept_vectors._LONGEST_READ = 1000
 """
 DIES_IN_THE_PASS = """
 import os, signal
-from wordgeom.geometry.layers import CosineSums
-CosineSums.add = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
+from wordgeom.metrics import SelfSimilarity
+SelfSimilarity.update = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
 """
 SHORT_TRANSFERS = """
 from datetime import timedelta
-from wordgeom.models import processes
+from wordgeom import processes
 processes._LONGEST_TRANSFER = timedelta(seconds=2)
 """
 PAUSES_BEFORE = """
 import time
 from torch import distributed
-from wordgeom.models.processes import ProcessGroup
+from wordgeom.processes import ProcessGroup
 call, pauses = {0}, [5]
 {0} = lambda *given, **named: (time.sleep(pauses.pop() if pauses else 0), call(*given, **named))[1]
 """
@@ -86,9 +89,11 @@ def test_two_processes_give_the_tables_of_one(models, corpus, tmp_path, device):
 def test_three_processes_with_sampled_words_and_small_reads(models, corpus, tmp_path):
     out = tmp_path / "out"
     given = ["measure", models["wordpiece"], "--corpus", corpus, "--out", out, "--device=cpu"]
-    done = by_hand(*[(IN_SMALL_PARTS, [*given, "--scratch-gb=5e-5"])] * 3)
+    done = by_hand(*[(IN_SMALL_PARTS, [*given, "--scratch-gb=5e-5", "--standardised"])] * 3)
     assert [status for *_, status in done] == [0, 0, 0], done
-    expected = run(models["wordpiece"], corpus, scratch_gb=5e-5, device="cpu")
+    expected = measure(
+        load_model(models["wordpiece"], device="cpu"), corpus, scratch_gb=5e-5, standardised=True
+    )
     assert 0 < expected.words["mev"].isna().mean() < 1
     assert_same_tables(read_result(out), expected, atol=1e-5)
 

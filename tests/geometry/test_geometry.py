@@ -11,12 +11,13 @@ from scipy import stats
 import naive
 import tiny
 from runs import assert_same_tables, run
-from wordgeom import WordgeomError, measure
+from wordgeom import WordgeomError, kept_vectors, measure
 from wordgeom.geometry import sampling
 from wordgeom.geometry.measure import Measurement
-from wordgeom.models import word_rows
+from wordgeom.metrics import padding
 from wordgeom.models.transformer import Transformer
 from wordgeom.options import Options
+from wordgeom.text.occurrences import PROTOCOLS
 
 WORD_VALUES = ["contexts", "self_sim", "mev", "mev_centred", "mev_released"]
 
@@ -53,12 +54,12 @@ def test_without_a_start_token_on_chosen_layers(models, corpus):
 
 
 def test_baselines_and_intervals(models, corpus):
-    _, _, plan = Measurement.of(models["bpe"], corpus, Options()).prepare()
+    _, reading, plan = Measurement.of(models["bpe"], corpus, Options()).prepare()
     result, sentences = measure(models["bpe"], corpus), read_naively(models["bpe"])
     row, words = result.layers.iloc[2], result.words[result.words["layer"] == 2]
     vectors = [np.array([states[2] for _, states in sentence]) for sentence in sentences]
 
-    drawn_from = np.searchsorted(plan.starts, plan.baseline, side="right")
+    drawn_from = np.searchsorted(reading.table.starts, plan.baseline, side="right")
     assert len(set(drawn_from)) == len(sentences)
     drawn = np.concatenate(vectors)[plan.baseline]
     names = ["mev_baseline", "mev_centred_baseline", "mev_released_baseline"]
@@ -87,7 +88,8 @@ def test_baselines_and_intervals(models, corpus):
 
 
 def test_order_repeats_and_batch_size_change_nothing(models, corpus, write, monkeypatch):
-    monkeypatch.setattr(sampling, "MEV_CONTEXTS", 7)  # so that the seeded choices matter
+    few = PROTOCOLS["standard"]._replace(most_contexts=7)  # so that the seeded choices matter
+    monkeypatch.setitem(PROTOCOLS, "standard", few)
     monkeypatch.setattr(sampling, "BASELINE_WORDS", 25)
     lines = tiny.sentences() + [
         f"  {line} ".replace(" ", "\u00a0 ") for line in tiny.sentences()[:9]
@@ -102,13 +104,13 @@ def test_order_repeats_and_batch_size_change_nothing(models, corpus, write, monk
 
 def test_a_word_too_frequent_to_read_at_once(models, corpus, monkeypatch):
     expected = run(models["wordpiece"], corpus)
-    monkeypatch.setattr(word_rows, "_NUMBERS_AT_ONCE", 10)
-    monkeypatch.setattr(word_rows, "_LONGEST_READ", 10)
+    monkeypatch.setattr(padding, "_NUMBERS_ON_A_CPU", 10)
+    monkeypatch.setattr(kept_vectors, "_LONGEST_READ", 10)
     assert_same_tables(run(models["wordpiece"], corpus), expected)
 
 
 def test_beyond_the_scratch_budget_mev_samples_words_and_says_so(models, corpus, capsys):
-    whole, sampled = run(models["bpe"], corpus), run(models["bpe"], corpus, scratch_gb=5e-5)
+    whole, sampled = (measure(models["bpe"], corpus, scratch_gb=gb) for gb in (16, 5e-5))
     kept = sampled.words["mev"].notna()
     assert 0 < kept.sum() < len(kept)
     assert sampled.run["scratch_bytes"] <= 50_000

@@ -30,10 +30,10 @@ def test_the_kernels_are_numpys_and_scikit_dimensions(seed, n, d):
     assert_allclose(metrics.intrinsic_dimension(torch.cat([x, x[:9]])), expected, rtol=1e-5)
 
 
-@pytest.mark.parametrize("free_memory", [0, 10**12])
-def test_the_columns_are_the_definitions_on_sentences_read_alone(models, monkeypatch, free_memory):
-    monkeypatch.setattr("wordgeom.geometry.layers._room", lambda device: free_memory)
-    table = wg.measure(models["bpe"], TEXTS, standardised=True).layers.set_index("layer")
+@pytest.mark.parametrize("scratch_gb", [7e-5, 16])
+def test_the_columns_are_the_definitions_on_sentences_read_alone(models, scratch_gb):
+    table = wg.measure(models["bpe"], TEXTS, standardised=True, scratch_gb=scratch_gb).layers
+    table = table.set_index("layer")
     sentences = list(map(naive.Reader(models["bpe"], True).read, TEXTS))
     every = np.array([states for sentence in sentences for _, states in sentence])
     mean, spread = every.mean(axis=0), every.std(axis=0)
@@ -87,6 +87,6 @@ def test_a_changed_function_is_never_served_from_the_cache(models):
     ],
 )
 def test_a_faulty_measure_is_named_before_the_pass(models, monkeypatch, kind, given, cause):
-    monkeypatch.setattr("wordgeom.geometry.measure.measure_items", None)
+    monkeypatch.setattr("wordgeom.geometry.measure.accumulate", None)
     with pytest.raises(wg.WordgeomError, match=cause):
         wg.measure(models["bpe"], TEXTS, **{kind: given})

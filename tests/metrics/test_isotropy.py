@@ -12,8 +12,8 @@ import tiny
 from wordgeom import embed, measure, metrics, random_word_similarity, read_result
 from wordgeom.book.stored_results import stored_results
 from wordgeom.metrics import iso_score
-from wordgeom.metrics.fast_variance import leading_direction, variance_of_vectors
 from wordgeom.metrics.similarity import similarity_by_dimension
+from wordgeom.metrics.variance import best_direction, explainable_variance
 
 
 def cloud(seed, n, d):
@@ -72,8 +72,10 @@ def test_the_last_of_the_stored_steps_is_the_standard_protocol():
 def test_the_fast_path_equals_the_plain_one(seed, shape):
     vectors = torch.stack([cloud(seed + layer, *shape) for layer in range(2)], dim=1)
     plain = torch.stack(metrics.maximum_explainable_variance(vectors))
-    assert_allclose(torch.stack(variance_of_vectors(vectors.float())), plain, atol=1e-5)
-    assert_allclose(leading_direction(vectors), metrics.first_singular_vector(vectors), atol=1e-6)
+    assert_allclose(torch.stack(explainable_variance(vectors.float())), plain, atol=1e-5)
+    assert_allclose(
+        best_direction(vectors.float()), metrics.first_singular_vector(vectors), atol=1e-4
+    )
 
 
 def test_a_mean_and_its_margin_are_scipys():

@@ -8,7 +8,9 @@ from sklearn.decomposition import PCA, TruncatedSVD
 
 import naive
 import wordgeom
-from wordgeom.metrics.fast_variance import top_eigenvector, variance_of_groups, variance_of_vectors
+from stand_in import stand_in
+from wordgeom.metrics.eigenvectors import top_eigenvector
+from wordgeom.metrics.variance import explainable_variance, explainable_variance_of_groups
 
 
 @st.composite
@@ -66,7 +68,9 @@ def test_matched_baseline_averages_disjoint_groups(vectors, n):
     rows = vectors[:, 0].double()
     groups = [rows[i : i + n].numpy() for i in range(0, len(rows) - n + 1, n)]
     expected = np.mean([naive.explainable_variance(group) for group in groups], axis=0)
-    assert_allclose(torch.stack(variance_of_groups(rows @ rows.T, n)), expected, atol=1e-8)
+    assert_allclose(
+        torch.cat(explainable_variance_of_groups(rows[:, None], [n]))[:, 0], expected, atol=1e-8
+    )
 
 
 @pytest.mark.parametrize("size", [3, 100, 300])
@@ -94,9 +98,10 @@ def test_top_eigenvector_on_awkward_spectra(spectrum, dtype, error, size):
 def test_rounded_groups_keep_their_spread_beside_one_huge_vector(n):
     rows = np.random.default_rng(n).normal(30, size=(280, 200))
     rows[0] *= 1000
+    rows = rows.astype("float32").astype("float64")
     expected = [naive.explainable_variance(group) for group in rows.reshape(-1, n, 200)]
-    found = variance_of_groups(torch.tensor(rows @ rows.T), n, torch.float32)
-    assert_allclose(torch.stack(found), np.mean(expected, axis=0), atol=1e-6)
+    found = explainable_variance_of_groups(torch.tensor(rows).float()[:, None], [n])
+    assert_allclose(torch.cat(found)[:, 0], np.mean(expected, axis=0), atol=1e-6)
 
 
 @pytest.mark.parametrize("n", [5, 100, 300])
@@ -119,7 +124,7 @@ def test_float32_products_keep_a_small_spread_far_from_the_origin(n):
     vectors = (1000 * generator.normal(size=300) + generator.normal(size=(n, 300))).astype(
         "float32"
     )
-    found = torch.stack(variance_of_vectors(torch.from_numpy(vectors)))
+    found = torch.stack(explainable_variance(torch.from_numpy(vectors)))
     assert_allclose(found, naive.explainable_variance(vectors.astype("float64")), atol=1e-7)
 
 
@@ -136,23 +141,60 @@ def test_undefined_is_nan_and_never_zero():
     assert wordgeom.random_word_similarity(torch.rand(2, 3), one_sentence).isnan()
 
 
-def test_kernels_stay_on_their_device():
-    vectors = torch.empty(6, 3, 8, device="meta")
-    found = [
-        wordgeom.self_similarity(vectors),
-        wordgeom.intra_sentence_similarity(vectors),
-        *wordgeom.maximum_explainable_variance(vectors),
-    ]
-    assert {(value.device.type, value.shape) for value in found} == {("meta", (3,))}
-
-
 def test_a_very_large_batch_needs_no_batched_solver(monkeypatch):
     """cuSOLVER's is reported to fail at about 32,000 matrices."""
     vectors = torch.randn(3, 3000, 7, 4, generator=torch.Generator().manual_seed(0))
     for name in ("eigh", "eigvalsh"):
         monkeypatch.setattr(torch.linalg, name, None)
-    found = variance_of_vectors(vectors)
+    found = explainable_variance(vectors)
     for fast, plain in zip(
         found, wordgeom.metrics.maximum_explainable_variance(vectors), strict=True
     ):
         torch.testing.assert_close(fast, plain, atol=1e-4, rtol=0)
+
+
+def test_kernels_stay_on_their_device():
+    with stand_in():
+        vectors = torch.randn(6, 3, 8).to("cuda")
+        found = [
+            wordgeom.self_similarity(vectors),
+            wordgeom.intra_sentence_similarity(vectors),
+            wordgeom.random_word_similarity(vectors, torch.arange(6)),
+            *wordgeom.maximum_explainable_variance(vectors),
+        ]
+        assert {(value.device.type, value.shape) for value in found} == {("cuda", (3,))}
+
+
+def test_padded_groups_on_a_gpu_give_each_sizes_own_mean():
+    rows, sizes = np.random.default_rng(0).normal(3, size=(300, 20)), [4, 5, 6, 90, 130, 150, 300]
+    with stand_in():
+        found = explainable_variance_of_groups(torch.tensor(rows[:, None]).to("cuda"), sizes)
+        found = torch.stack(found)[..., 0].T.cpu()
+    for n, shares in zip(sizes, found, strict=True):
+        groups = rows[: 300 // n * n].reshape(-1, n, 20)
+        assert_allclose(shares, np.mean([*map(naive.explainable_variance, groups)], 0), atol=1e-8)
+
+
+@pytest.mark.parametrize("n", [4, 9])
+@pytest.mark.parametrize(
+    "kernel",
+    [
+        wordgeom.self_similarity,
+        wordgeom.intra_sentence_similarity,
+        wordgeom.maximum_explainable_variance,
+        wordgeom.metrics.first_singular_vector,
+    ],
+)
+def test_a_kernel_has_its_true_gradient(kernel, n):
+    vectors = torch.randn(n, 2, 3, generator=torch.Generator().manual_seed(0)).double() + 1
+    assert torch.autograd.gradcheck(kernel, vectors.requires_grad_(), atol=1e-4)
+
+
+@given(clouds(most=40))
+def test_the_first_singular_vector_is_numpys_along_the_mean(vectors):
+    def definition(rows):
+        best = np.linalg.svd(rows)[2][0]
+        return best * np.sign(best @ rows.mean(axis=0))
+
+    found = wordgeom.metrics.first_singular_vector(vectors)
+    assert_allclose(found, by_layer(definition, vectors), atol=1e-6)

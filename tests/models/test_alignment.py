@@ -10,6 +10,7 @@ import transformers
 import tiny
 from wordgeom import measure
 from wordgeom.models.transformer import Transformer
+from wordgeom.options import Options
 from wordgeom.text.words import word_spans
 
 
@@ -22,7 +23,7 @@ def load(family, network=None):
 
 def align(model, text, start_token=True):
     counts = Counter()
-    (found,) = model.encode([text], "unicode", start_token, counts)
+    (found,) = model.encode([text], Options(start_token="auto" if start_token else "none"), counts)
     names = model.piece_names(found.ids)
     pieces = [names[start:stop] for start, stop in found.spans]
     return list(zip(found.words, pieces, strict=True)), names, counts
@@ -111,7 +112,7 @@ def test_composed_and_decomposed_letters_are_one_word(models, write):
 
 def test_text_without_spaces_points_to_the_flag(models, write):
     lines = [f"我喜欢猫{number}" for number in "一二三四五六"]
-    assert "--words whitespace" in measure(models["bpe"], write(lines)).run["warnings"][0]
+    assert 'words="whitespace"' in measure(models["bpe"], write(lines)).run["warnings"][0]
     segmented = write([line.replace("喜欢", " 喜欢 ") for line in lines])
     result = measure(models["bpe"], segmented, words="whitespace")
     assert set(result.words["word"]) == {"我", "喜欢"}

@@ -12,7 +12,7 @@ from wordgeom import WordgeomError, measure
 from wordgeom.models.loading import open_model
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
-from wordgeom.text.downloads import obtain
+from wordgeom.text.downloads import data_file
 
 
 @pytest.fixture
@@ -24,15 +24,15 @@ def folder(tmp_path):
 @torch.inference_mode()
 def test_matches_allennlps_fixture(tmp_path):
     for name in ("options.json", "lm_weights.hdf5"):
-        shutil.copy(obtain(f"elmo_fixture/{name}"), tmp_path)
+        shutil.copy(data_file(f"elmo_fixture/{name}"), tmp_path)
     elmo = open_model(resolve(tmp_path), Options(device="cpu"))
-    streams = json.loads(obtain("elmo_fixture/sentences.json").read_text())
+    streams = json.loads(data_file("elmo_fixture/sentences.json").read_text())
     states = None  # AllenNLP carries them from batch to batch, and its fixture depends on that
     for step, batch in enumerate(zip(*streams, strict=True)):
         ids = [elmo.token_ids(sentence.split()) for sentence in batch]
         layers, states = elmo.bilm(*elmo.embed(ids), states)
         for stream, row in enumerate(ids):
-            with h5py.File(obtain(f"elmo_fixture/lm_embeddings_{stream}.hdf5")) as file:
+            with h5py.File(data_file(f"elmo_fixture/lm_embeddings_{stream}.hdf5")) as file:
                 expected = np.concatenate(file[str(step)][...], axis=-1)  # the two directions
             assert_allclose(layers[2][stream, 1 : len(row) - 1], expected, rtol=0, atol=1e-5)
     assert step == 9
@@ -55,7 +55,7 @@ def test_only_the_input_layer_is_static(folder, corpus, options):
 
 
 def test_the_name_elmo_asks_for_the_official_files(folder, corpus, monkeypatch):
-    monkeypatch.setattr("wordgeom.models.elmo.obtain", lambda path: folder / path.split("/")[1])
+    monkeypatch.setattr("wordgeom.models.elmo.data_file", lambda path: folder / path.split("/")[1])
     record = measure("elmo", corpus).run["model"]
     assert (record["name"], record["depth"], record["revision"][:13]) == (
         "elmo",

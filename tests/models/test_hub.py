@@ -130,7 +130,7 @@ def test_the_hub_is_never_asked_to_convert_pickles(hub, models, monkeypatch):
     (folder / "model.safetensors").unlink()
     monkeypatch.setattr("transformers.modeling_utils.auto_conversion", conversion)
     monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION", raising=False)
-    with pytest.raises(wg.WordgeomError, match="--allow-pickle"):
+    with pytest.raises(wg.WordgeomError, match="allow_pickle=True"):
         vectors(NAME)
     assert vectors(NAME, allow_pickle=True).equal(vectors(models["wordpiece"]))
     assert not conversion.called

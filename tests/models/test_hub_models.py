@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import naive
-from wordgeom.models.forward_pass import word_vectors
+from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.loading import open_model
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
@@ -43,11 +43,12 @@ SENTENCES = [
 def test_batched_vectors_equal_single_ones(name):
     model = open_model(resolve(name), Options(device="cpu"))
     assert model.kind == KINDS[name]
-    encoded = model.encode(SENTENCES, "unicode", True, Counter())
-    (batch,) = word_vectors(model, encoded, list(range(model.depth + 1)))
+    encoded = model.encode(SENTENCES, Options(), Counter())
+    (batch,) = stream_from_model(model, encoded, list(range(model.depth + 1))).batches()
+    order = list(dict.fromkeys(batch.sentence))
     reader = naive.Reader(name, causal=KINDS[name] == "decoder")
-    alone = [pair for index in batch.sentences for pair in reader.read(SENTENCES[index])]
-    assert [word for word, _ in alone] == [w for i in batch.sentences for w in encoded[i].words]
+    alone = [pair for index in order for pair in reader.read(SENTENCES[index])]
+    assert [word for word, _ in alone] == [w for i in order for w in encoded[i].words]
     expected = np.array([states for _, states in alone])
     gap = np.linalg.norm(batch.vectors.numpy() - expected, axis=-1)
     assert (gap / np.linalg.norm(expected, axis=-1)).max() < 1e-3
@@ -55,10 +56,10 @@ def test_batched_vectors_equal_single_ones(name):
     for layer in (0, 1, model.depth - 1):
         rows = [sentence.ids for sentence in encoded]
         assert len(model.hidden_states(rows, layer)) == layer + 1
-        (early,) = word_vectors(model, encoded, [layer])
+        (early,) = stream_from_model(model, encoded, [layer]).batches()
         assert early.vectors[:, 0].equal(batch.vectors[:, layer])
 
-    (long,) = model.encode(["word " * 9000], "unicode", True, Counter())
+    (long,) = model.encode(["word " * 9000], Options(), Counter())
     assert len(long.ids) == model.max_length <= 8192
     if model.max_length <= 512:  # where a wrong limit would index past the position table
         assert model.hidden_states([long.ids])[-1].isfinite().all()

@@ -149,8 +149,11 @@ def test_mistakes_name_their_cause(models):
         (lambda: wg.load_model(network), "needs its tokenizer"),
         (lambda: wg.measure(network, TEXTS), r"load_model\(model, tokenizer"),
         (lambda: wg.load_model(twins, tokenizer=tokenizer), "holds 2 models"),
-        (lambda: wg.load_model(torch.nn.Linear(2, 2), tokenizer=tokenizer), "holds 0 models"),
-        (lambda: wg.load_model(models["bpe"], pooling="last"), "give pooling to the call"),
+        (
+            lambda: wg.load_model(torch.nn.Linear(2, 2), tokenizer=tokenizer),
+            "fails on input_ids and attention_mask",
+        ),
+        (lambda: wg.load_model(models["bpe"], pooling="last"), "has no option 'pooling'"),
         (lambda: wg.load_model(network, tokenizer=tokenizer, untrained=True), "name or folder"),
     ]:
         with pytest.raises(wg.WordgeomError, match=cause):

@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 
 import tiny
 from wordgeom import WordgeomError, measure
-from wordgeom.models.devices import choose_device
+from wordgeom.devices import choose_device
 from wordgeom.models.loading import open_model
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
@@ -77,7 +77,7 @@ def test_half_precision_checkpoints_run_in_float32(tmp_path, dtype):
 def test_pickles_load_only_when_asked_for(folder):
     torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
     (folder / "model.safetensors").unlink()
-    with pytest.raises(WordgeomError, match="--allow-pickle"):
+    with pytest.raises(WordgeomError, match="allow_pickle=True"):
         load(folder)
     assert load(folder, allow_pickle=True).depth == 2
 
@@ -94,7 +94,7 @@ def test_remote_code_runs_only_when_asked_for(folder, tmp_path, monkeypatch):
     )
     classes = {"AutoConfig": "custom.Config", "AutoModel": "custom.Model"}
     edit_config(folder, model_type="custom", auto_map=classes)
-    with pytest.raises(WordgeomError, match="--trust-remote-code"):
+    with pytest.raises(WordgeomError, match="trust_remote_code=True"):
         load(folder)
     assert not (tmp_path / "ran").exists()
     assert load(folder, trust_remote_code=True).depth == 2

@@ -12,13 +12,11 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
 
 import tiny
-from wordgeom import WordgeomError, build, load_model, probe, read_result
+from cells import definitions
+from wordgeom import WordgeomError, build, load_model, probe, probe_profiles, read_result
 from wordgeom.book.claims import Outcome
 from wordgeom.book.jawahar import (
-    agreement,
     by_kind,
-    peaks_in,
-    profiles,
     published_table,
     quoted_profiles,
 )
@@ -105,34 +103,43 @@ def test_probing_a_model_finds_what_its_last_token_shows(models):
     described = result.tables["tasks"].iloc[0]
     assert (described["classes"], described["rounds"], described["majority"]) == (2, 5, 0.5)
     assert result.tables["answers"]["items"].sum() == described["test_items"] > 280  # balanced
-    assert profiles(result)["WC"][0][0] == 1
+    assert probe_profiles(result)["WC"][0][0] == 1
 
 
 def profile_of(*accuracies, documents):
     generator = np.random.default_rng(0)
     right = {f"layer_{n}": generator.binomial(10, p, documents) for n, p in enumerate(accuracies)}
     answers = pd.DataFrame(right).assign(items=10, task="WC").reset_index(names="document")
-    return profiles(Result({"answers": answers}, {}))["WC"]
+    return probe_profiles(Result({"answers": answers}, {}))["WC"]
 
 
 def test_a_peak_needs_a_clear_lead():
     sure = profile_of(0.99, 0.6, 0.7, 0.6, documents=300)
-    assert [peaks_in(sure, third, 3).outcome for third in ("lowest", "middle", "highest")] == [
+    assert [
+        definitions("layer_probes").peaks_in(sure, third, 3).outcome
+        for third in ("lowest", "middle", "highest")
+    ] == [
         Outcome.FAILS,
         Outcome.HOLDS,
         Outcome.FAILS,
     ]
     unsure = profile_of(0.5, 0.68, 0.7, 0.6, documents=10)
-    assert peaks_in(unsure, "middle", 3).outcome == Outcome.UNCLEAR
-    assert peaks_in(sure[[0, 1]], "lowest", 3).outcome == Outcome.UNTESTABLE
-    assert agreement(
+    assert definitions("layer_probes").peaks_in(unsure, "middle", 3).outcome == Outcome.UNCLEAR
+    assert (
+        definitions("layer_probes").peaks_in(sure[[0, 1]], "lowest", 3).outcome
+        == Outcome.UNTESTABLE
+    )
+    assert definitions("layer_probes").agreement(
         profile_of(0.5, 0.9, 0.7, 0.5, documents=99), pd.Series([0, 1, 2, 3]).drop(0)
     ) == pytest.approx((-1, -1, -1))
 
 
 def test_the_published_table_is_read_by_the_same_rule():
     quoted = quoted_profiles(published_table())
-    assert peaks_in(quoted["BShift"], "middle", 12) == (Outcome.FAILS, "layer 9; -3.1")
+    assert definitions("layer_probes").peaks_in(quoted["BShift"], "middle", 12) == (
+        Outcome.FAILS,
+        "layer 9; -3.1",
+    )
     assert by_kind(quoted)["surface"][3][0] == pytest.approx((0.962 + 0.665) / 2)
 
 
@@ -142,7 +149,7 @@ def test_the_stored_probes_score_chance_where_the_token_has_seen_nothing():
         tasks = result.tables["tasks"].set_index("task")
         assert len(tasks) == 10
         assert set(result.tables["answers"]["seed"]) == {0, 1, 2}
-        for task, profile in profiles(result).items():
+        for task, profile in probe_profiles(result).items():
             assert profile[0][0] == pytest.approx(1 / tasks["classes"][task])
         assert ((tasks["rounds"] == 5) | (tasks["test_items"] >= 1000)).all()
 
@@ -210,7 +217,7 @@ def test_a_bad_senteval_file_names_its_fault(write, lines, cause):
 def test_a_probe_that_is_always_right_has_an_interval_of_some_width(documents, items):
     answers = pd.DataFrame({"task": "own", "items": [items] * documents, "layer_0": items})
     answers = answers.reset_index(names="document")
-    (row,) = accuracy_table(profiles(Result({"answers": answers}, {}))).itertuples()
+    (row,) = accuracy_table(probe_profiles(Result({"answers": answers}, {}))).itertuples()
     assert (row.value, row.low, row.high) == pytest.approx((1, 0.025 ** (1 / documents), 1))
 
 

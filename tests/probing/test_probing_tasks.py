@@ -8,9 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wordgeom.book.jawahar import KINDS
 from wordgeom.probing import reconstructions as build
 from wordgeom.probing.reconstructions import SIZES, Sentence, parsed, reconstructed_tasks
-from wordgeom.probing.tasks import FOLDS, KINDS, Example, split_task
+from wordgeom.probing.tasks import FOLDS, Example, split_task
 
 SEEDS = range(20)
 

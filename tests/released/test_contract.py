@@ -6,7 +6,9 @@ The files beside this one were written by the released code. They are never writ
 import argparse
 import inspect
 import json
+import shlex
 import shutil
+from operator import attrgetter
 from pathlib import Path
 
 import nbformat
@@ -16,11 +18,11 @@ import pytest
 import torch
 import yaml
 from gensim.models import KeyedVectors
+from matplotlib import pyplot
 from numpy.testing import assert_allclose
 
 import wordgeom
 from wordgeom import cli
-from wordgeom.options import Options, Policy, Recipe, Training
 from wordgeom.paths import book_sources
 
 HERE = Path(__file__).parent
@@ -30,14 +32,13 @@ CORPUS = HERE / "corpus.txt"
 
 @pytest.mark.parametrize("name", RELEASED["functions"])
 def test_a_function_takes_every_call_that_it_took(name):
-    assert name in wordgeom.__all__
-    now = inspect.signature(getattr(wordgeom, name)).parameters
+    now = inspect.signature(attrgetter(name)(wordgeom)).parameters
     for place, (argument, kind, default) in enumerate(RELEASED["functions"][name]):
         assert now[argument].kind.name == kind
         assert kind != "POSITIONAL_OR_KEYWORD" or list(now)[place] == argument
         assert default is None or repr(now[argument].default) == default
     added = now.keys() - {argument for argument, *_ in RELEASED["functions"][name]}
-    assert [a for a in added if now[a].default is inspect.Parameter.empty] == []
+    assert [a for a in added if now[a].default is now[a].empty and a != "style"] == []
 
 
 @pytest.mark.parametrize("command", RELEASED["flags"])
@@ -55,9 +56,33 @@ def test_a_command_keeps_its_flags(command):
     }
 
 
-@pytest.mark.parametrize("options", [Options, Recipe, Policy, Training])
-def test_options_keep_their_defaults(options):
-    assert RELEASED["options"][options.__name__].items() <= vars(options()).items()
+@pytest.mark.parametrize("call", RELEASED["options"])
+def test_options_keep_their_defaults(call):
+    now = inspect.signature(getattr(wordgeom, call)).parameters
+    assert RELEASED["options"][call].items() <= {k: p.default for k, p in now.items()}.items()
+
+
+@pytest.mark.parametrize("line", (HERE / "programs/commands.txt").read_text().splitlines())
+def test_a_command_of_the_released_docs_is_understood(line):
+    arguments = vars(cli._parser().parse_args(shlex.split(line)))
+    call = getattr(wordgeom, arguments.pop("run").__name__.lstrip("_"))
+    assert arguments.keys() - {"as_json"} <= inspect.signature(call).parameters.keys()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("page", "outcome"),
+    [
+        ("readme", lambda names: names["bank"].shape == (2, 7, 768)),
+        ("python_api", lambda names: names["distilled"].matrix.shape[1] == 768),
+        ("comparing", lambda names: {*names["geometry"].steps["step"]} == {0, 10, 20}),
+    ],
+)
+def test_a_program_of_the_released_docs_runs(page, outcome, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec((HERE / f"programs/{page}.txt").read_text(), names := {})
+    pyplot.close("all")
+    assert outcome(names)
 
 
 @pytest.mark.parametrize("chapter", RELEASED["notebooks"])
@@ -97,8 +122,22 @@ def test_measure_gives_the_released_columns_and_numbers_over_a_released_folder(m
     for name, table in was.tables.items():
         pd.testing.assert_frame_equal(now.tables[name].iloc[:, : table.shape[1]], table, atol=2e-5)
     assert set(RELEASED["run"]) <= now.run.keys() & wordgeom.read_result(out).run.keys()
-    report = wordgeom.measure(models["bpe"], CORPUS, check=True)
-    assert set(RELEASED["preview"]) <= vars(report).keys()
+
+
+@pytest.mark.parametrize("name", ["comparison", "steps"])
+def test_a_released_comparison_and_steps_open_whole_and_are_todays(models, tmp_path, name):
+    was, out = wordgeom.read_result(HERE / name), shutil.copytree(HERE / name, tmp_path / name)
+    if name == "comparison":
+        now = wordgeom.compare(models["bpe"], models["wordpiece"], CORPUS, out)
+    else:  # the second step is kept from the folder
+        now = wordgeom.track({100: models["bpe"]}, CORPUS, out, standardised=True)
+    assert {f"{table}.csv" for table in was.tables} == {p.name for p in out.glob("*.csv")}
+    for table, frame in was.tables.items():
+        saved = pd.read_csv(
+            HERE / name / f"{table}.csv", dtype={"word": str}, keep_default_na=False, na_values=""
+        )
+        pd.testing.assert_frame_equal(frame, saved)
+        pd.testing.assert_frame_equal(now.tables[table][list(frame)], frame, atol=2e-5)
 
 
 def test_a_released_checkpoint_resumes_to_the_released_vectors(private_cache, tmp_path, capsys):

@@ -25,6 +25,8 @@ from wordgeom.site.render import chapters, notebook_of
 from wordgeom.static.benchmarks import NAMED_BENCHMARKS
 from wordgeom.static.vectors import Vectors
 
+pytestmark = pytest.mark.slow
+
 MODEL = "<i>$x^{$ {{y}} 모델"
 AWKWARD = ["<b>x</b>", "$5", "{{x}}", "=A1+1"]
 PRIVATE = "quokkas whisper"

@@ -16,6 +16,8 @@ from wordgeom.site import render
 from wordgeom.site.build import differences
 from wordgeom.store import stored
 
+pytestmark = pytest.mark.slow
+
 MEASURING = """
 import pandas as pd
 from wordgeom.book import chapter

@@ -67,5 +67,7 @@ def test_the_api_reference_gives_every_public_name_its_docstring():
         page = api_reference(module.__name__)
         for name in module.__all__:
             assert f"### `{name}`" in page
-            assert getattr(module, name).__doc__.splitlines()[0] in page
-    assert "vectors.nearest(word, k=10)" in api_reference("wordgeom")
+            value = getattr(module, name)
+            assert (str(value) if name.isupper() else value.__doc__.splitlines()[0]) in page
+    assert "    k: int = 10,\n" in (page := api_reference("wordgeom"))
+    assert '    pooling: str = "mean",\n' in page

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from wordgeom import WordgeomError
-from wordgeom.static.benchmark_files import read_benchmark
+from wordgeom.static.benchmark_files import read_benchmark_file
 
 PAIRS = [("null", "NA"), ("007", "café"), ("cat", "dog")]
 PLAIN = "null NA 1.5\n007 café 8\ncat dog -0.25\n"
@@ -32,7 +32,7 @@ PAIR_FORMS = {
 
 @pytest.mark.parametrize("form", PAIR_FORMS)
 def test_every_form_gives_the_same_pairs(write, form):
-    found = read_benchmark(write(PAIR_FORMS[form]))
+    found = read_benchmark_file(write(PAIR_FORMS[form]))
     assert (found.pairs, found.gold) == (PAIRS, [1.5, 8, -0.25])
 
 
@@ -46,7 +46,7 @@ def test_every_form_gives_the_same_pairs(write, form):
     ],
 )
 def test_every_form_gives_the_same_analogies(write, text):
-    assert read_benchmark(write(text)).questions == [
+    assert read_benchmark_file(write(text)).questions == [
         ("cat", "cats", "dog", ("dogs",), "pets"),
         ("Rome", "Italy", "Oslo", ("Norway",), "places"),
     ]
@@ -54,7 +54,7 @@ def test_every_form_gives_the_same_analogies(write, text):
 
 @pytest.mark.parametrize("text", ["a b c d\na b c zzz\n", "one 1 two 2\n2 two 1 one\n"])
 def test_letters_and_numbers_can_be_a_questions_words(write, text):
-    found = read_benchmark(write(text)).questions
+    found = read_benchmark_file(write(text)).questions
     assert [[*q[:3], *q.answers] for q in found] == [line.split() for line in text.splitlines()]
 
 
@@ -67,16 +67,19 @@ def test_letters_and_numbers_can_be_a_questions_words(write, text):
     ],
 )
 def test_other_headers_of_analogies(write, text):
-    found = read_benchmark(write(text), score_column="meant for another file")
+    found = read_benchmark_file(write(text), score_column="meant for another file")
     assert found.questions == [("cat", "cats", "dog", ("dogs",), "")]
 
 
 def test_an_empty_column_keeps_its_number(write):
-    assert read_benchmark(write("cat,dog,,75,1\nant,bee,,5,2\n"), score_column="4").gold == [75, 5]
+    assert read_benchmark_file(write("cat,dog,,75,1\nant,bee,,5,2\n"), score_column="4").gold == [
+        75,
+        5,
+    ]
 
 
 def test_a_phrase_is_one_word_in_a_table(write):
-    assert read_benchmark(write("T cell,blood,7\n#tag,#,1\n")).pairs == [
+    assert read_benchmark_file(write("T cell,blood,7\n#tag,#,1\n")).pairs == [
         ("T cell", "blood"),
         ("#tag", "#"),
     ]
@@ -99,20 +102,20 @@ def test_a_phrase_is_one_word_in_a_table(write):
         ("id,word1,word2,vote\n7,cat,dog,75%\n9,ant,bee,5%\n", "no column of plain numbers"),
         (",word1,word2\n0,cat,dog\n1,ant,bee\n", "no column of plain numbers"),
         ("cat\tn\tdog\tn\t75\nant\tn\tbee\tn\t5\n", "word1, word2"),
-        ("x,y,ann,bob\ncat,dog,1,2\nant,bee,2,1\n", "--score-column: ann, bob"),
-        ("café thé 1\n".encode("cp1252"), "line 1 .* --encoding"),
+        ("x,y,ann,bob\ncat,dog,1,2\nant,bee,2,1\n", "score_column=: ann, bob"),
+        ("café thé 1\n".encode("cp1252"), "line 1 .* encoding="),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(write, content, message):
     with pytest.raises(WordgeomError, match=message):
-        read_benchmark(write(content))
+        read_benchmark_file(write(content))
 
 
 def test_the_flags_that_the_messages_name_work(write):
     table = write("x,y,ann,bob\ncafé,dog,1,2\nant,bee,2,1\n".encode("cp1252"))
-    found = read_benchmark(table, "cp1252", "Bob")
+    found = read_benchmark_file(table, "cp1252", "Bob")
     assert (found.pairs[0], found.gold) == (("café", "dog"), [2, 1])
-    assert read_benchmark(write(PLAIN), "cp1252").pairs == PAIRS
+    assert read_benchmark_file(write(PLAIN), "cp1252").pairs == PAIRS
 
 
 RATED = [(*pair, gold) for pair, gold in zip(PAIRS, [1.5, 8, -0.25], strict=True)]
@@ -145,14 +148,14 @@ def saved_forms(frame):
 )
 def test_pairs_as_pandas_and_numpy_save_them(write, names):
     for name, content in saved_forms(pd.DataFrame(RATED, columns=names)):
-        found = read_benchmark(write(content, name))
+        found = read_benchmark_file(write(content, name))
         assert (found.pairs, found.gold) == (PAIRS, [1.5, 8, -0.25]), content
 
 
 @pytest.mark.parametrize("names", [None, list("abcd"), ["V1", "V2", "V3", "V4"]])
 def test_analogies_as_pandas_and_numpy_save_them(write, names):
     for name, content in saved_forms(pd.DataFrame(ASKED, columns=names)):
-        found = read_benchmark(write(content, name)).questions
+        found = read_benchmark_file(write(content, name)).questions
         assert [(*q[:3], *q.answers) for q in found] == ASKED, content
 
 
@@ -166,15 +169,15 @@ def test_analogies_as_pandas_and_numpy_save_them(write, names):
     ],
 )
 def test_a_guess_is_reported(write, capsys, content, notice):
-    read_benchmark(write(content, "a.csv"))
+    read_benchmark_file(write(content, "a.csv"))
     assert re.search(notice, capsys.readouterr().err)
 
 
 def test_the_offered_column_is_the_one_that_is_read(write):
     path = write("0,1,2,3\ncat,dog,1,5\nant,bee,2,4\n")
-    with pytest.raises(WordgeomError, match="--score-column: 2, 3"):
-        read_benchmark(path)
-    assert read_benchmark(path, score_column="3").gold == [5, 4]
+    with pytest.raises(WordgeomError, match="score_column=: 2, 3"):
+        read_benchmark_file(path)
+    assert read_benchmark_file(path, score_column="3").gold == [5, 4]
 
 
 @pytest.mark.parametrize(
@@ -188,4 +191,4 @@ def test_the_offered_column_is_the_one_that_is_read(write):
 )
 def test_a_saved_table_of_something_else_is_refused(write, content, message):
     with pytest.raises(WordgeomError, match=message):
-        read_benchmark(write(content))
+        read_benchmark_file(write(content))

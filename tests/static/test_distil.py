@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,14 +8,11 @@ from numpy.testing import assert_allclose
 
 import naive
 import tiny
-import wordgeom
 from wordgeom import WordgeomError, distil, distil_layers
 from wordgeom.cli import main
-from wordgeom.geometry.measure import Measurement
 from wordgeom.models.loading import open_model
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options
-from wordgeom.static.distil import distilling_alongside
 
 
 @pytest.fixture
@@ -130,12 +126,12 @@ def test_post_processing_from_the_command_line(models, corpus, tmp_path):
     ("options", "message"),
     [
         ({"layer": 9}, "layers 0 to 3"),
-        ({"layer": -1}, "--layer"),
+        ({"layer": -1}, "layer="),
         ({"metod": "mean"}, "did you mean 'method'"),
         ({"min_contexts": 999}, "no word"),
         ({"remove_top": 16}, "nothing would be left"),
-        ({"scratch_gb": 0}, "--scratch-gb"),
-        ({"protocol": "released", "contexts": 3}, "fixes --contexts"),
+        ({"scratch_gb": 0}, "scratch_gb=0"),
+        ({"protocol": "released", "contexts": 3}, "fixes contexts="),
     ],
 )
 def test_a_mistake_names_its_cause_and_keeps_the_old_file(static, tmp_path, options, message):
@@ -170,13 +166,3 @@ def test_cuda_gives_the_cpus_vectors(models, corpus, tmp_path, monkeypatch):
         found.append(distil(models["bpe"], corpus, layer=2, device=device))
     assert found[0].run["device"].startswith("cuda")
     assert_allclose(found[0].matrix, found[1].matrix, atol=1e-5)
-
-
-def test_measuring_can_leave_the_vectors_that_distilling_would_give(models, corpus, monkeypatch):
-    expected = wordgeom.distil_layers(wordgeom.load_model(models["bpe"]), corpus)
-    job = Measurement.of(models["bpe"], corpus, Options())
-    replace(job, alongside=distilling_alongside).run()
-    monkeypatch.setattr("wordgeom.static.distil.word_vectors", None)
-    for layer, found in wordgeom.distil_layers(models["bpe"], corpus).items():
-        assert found.words == expected[layer].words
-        torch.testing.assert_close(found.matrix, expected[layer].matrix)

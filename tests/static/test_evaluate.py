@@ -19,7 +19,8 @@ from wordgeom.static.benchmarks import (
     Relations,
     Similarities,
 )
-from wordgeom.static.evaluate import score_report, score_table
+from wordgeom.static.evaluate import score_table
+from wordgeom.static.report import score_report
 from wordgeom.static.vectors import Vectors
 from wordgeom.text import downloads
 
@@ -128,7 +129,7 @@ def test_without_downloads_the_packaged_benchmarks_are_scored(toy, monkeypatch, 
         ({"vectors": "~nobody-here.txt"}, "no file ~nobody-here"),
         ({"vectors": []}, "one or more"),
         ({"analgy": "3cosmul"}, "did you mean 'analogy'"),
-        ({"protocol": "released", "case": "exact"}, "fixes --case"),
+        ({"protocol": "released", "case": "exact"}, "fixes case="),
         ({"benchmarks": "ws353", "encoding": "klingon"}, "not a known text encoding"),
     ],
 )

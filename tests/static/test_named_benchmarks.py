@@ -7,7 +7,7 @@ from gensim.models import KeyedVectors
 from gensim.test.utils import datapath
 
 from wordgeom import evaluate
-from wordgeom.book.static_scores import RELATEDNESS, tuning_sets, unordered
+from wordgeom.book.static_scores import tuning_sets, unordered
 from wordgeom.static import benchmarks as named
 from wordgeom.static.benchmarks import ratings_in, semeval
 from wordgeom.static.scoring import score_ratings
@@ -123,9 +123,9 @@ def test_no_pair_of_a_test_set_is_tuned_on():
         )
         == 170
     )
-    simverb, bats, relations, *related = tuning_sets(RELATEDNESS)
+    simverb, bats, relations, *related = tuning_sets(["mturk771", "mturk287"])
     assert not pairs(simverb, bats, relations, *related) & tests
-    for name, kept in zip(RELATEDNESS, related, strict=True):
+    for name, kept in zip(["mturk771", "mturk287"], related, strict=True):
         assert pairs(kept) == pairs(named.NAMED_BENCHMARKS[name].read()) - tests
     assert pairs(simverb) == pairs(named.NAMED_BENCHMARKS["simverb"].read()) - tests
     assert len(relations.relations) == 10

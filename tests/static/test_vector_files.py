@@ -319,7 +319,7 @@ def test_gensims_and_fasttexts_own_files(tmp_path):
     parts = {path.name: path.read_bytes() for path in tmp_path.glob("table.kv*")}
     zipped(tmp_path / "table.zip", parts)
 
-    with pytest.raises(WordgeomError, match="--allow-pickle"):
+    with pytest.raises(WordgeomError, match="allow_pickle=True"):
         read_vectors(tmp_path / "model")
     files = dict.fromkeys(["model", "table.kv", "table.zip", "packed.gz"], word2vec)
     files |= dict.fromkeys(["model.bin", "cc.bin.gz"], subwords)

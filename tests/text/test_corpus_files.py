@@ -182,7 +182,7 @@ def test_a_to_json_line_may_be_longer_than_a_line_of_text(write):
 @pytest.mark.parametrize("labels", [LABELS, ["very good", "very bad"] * 2])
 def test_a_label_with_the_name_of_a_text_column_is_not_the_corpus(write, name, labels):
     path = write(pd.DataFrame({"review": TEXTS, name: labels}).to_csv(index=False), "a.csv")
-    with pytest.raises(WordgeomError, match=f"--column: review,{name}"):
+    with pytest.raises(WordgeomError, match=f"column=: review,{name}"):
         read(path)
     assert read(path, column="review") == TEXTS
 
@@ -269,7 +269,7 @@ def test_reads_what_the_csv_module_writes(rows):
 
 def test_windows_1252_names_the_line_and_the_flag(write):
     path = write(f"First.\n{PLAIN}".encode("cp1252"))
-    with pytest.raises(WordgeomError, match=r"line 2 .* --encoding cp1252"):
+    with pytest.raises(WordgeomError, match=r'line 2 .* encoding="cp1252"'):
         read(path)
     assert read(path, encoding="cp1252")[1:] == TEXTS
 
@@ -277,7 +277,7 @@ def test_windows_1252_names_the_line_and_the_flag(write):
 REFUSED = {
     "empty.txt": ("", {}, "is empty"),
     "header.csv": ("id,text\n", {}, "no rows"),
-    "two.csv": ("question,answer\nIs it red?,It is not red.\n", {}, "--column: question,answer"),
+    "two.csv": ("question,answer\nIs it red?,It is not red.\n", {}, "column=: question,answer"),
     "misspelt.csv": (table(), {"column": "txet"}, "did you mean 'text'"),
     "beyond.csv": (table(), {"column": "4"}, "has no column '4'"),
     "twins.csv": (table(("text", "text", "n")), {"column": "text"}, "several columns"),
@@ -291,7 +291,7 @@ REFUSED = {
     "cut.json": (json.dumps({"data": TEXTS}, indent=1)[:-9], {}, "line 6 .* not JSON"),
     "lists.json": ('{"train": ["A cat.", "A dog."], "test": ["A fox."]}', {}, "train, test"),
     "book.xlsx": (b"PK\x03\x04rest", {}, "Office file"),
-    "no_mark.txt": ("A cat.".encode("utf-16-le"), {}, "--encoding utf-16-le"),
+    "no_mark.txt": ("A cat.".encode("utf-16-le"), {}, 'encoding="utf-16-le"'),
     "codec.txt": (PLAIN, {"encoding": "klingon"}, "not a known text encoding"),
 }
 
@@ -310,7 +310,7 @@ def test_a_100_mb_line(write):
 
 def test_size_limits(write, monkeypatch):
     monkeypatch.setattr(corpora, "MAX_SENTENCES", 3)
-    with pytest.raises(WordgeomError, match="--max-sentences"):
+    with pytest.raises(WordgeomError, match="max_sentences="):
         read(write(PLAIN))
     assert len(read(write(PLAIN), max_sentences=3)) == 3
     monkeypatch.setattr(text_files, "MAX_FILE_BYTES", 1000)

@@ -19,7 +19,7 @@ from wordgeom.probing.reconstructions import read_treebanks
 from wordgeom.static.benchmarks import NAMED_BENCHMARKS
 from wordgeom.text import downloads
 from wordgeom.text.corpora import paragraphs_of, wikipedia_paragraphs
-from wordgeom.text.downloads import PinnedFile, obtain
+from wordgeom.text.downloads import PinnedFile, data_file
 
 CONTENT = b"pinned bytes\n"
 
@@ -100,7 +100,7 @@ def bars(capsys):
 def test_a_file_is_downloaded_once(server):
     assert [found.state for found in fetch()] == ["not fetched"]
     assert [found.state for found in fetch("toy")] == ["cached"]
-    assert obtain("toy/a.txt").read_bytes() == CONTENT
+    assert data_file("toy/a.txt").read_bytes() == CONTENT
     assert len(server.asked) == 1
 
 
@@ -112,33 +112,33 @@ def test_runs_at_the_same_time_share_each_download(server):
 
 
 def test_a_damaged_copy_is_downloaded_again(server):
-    obtain("toy/a.txt").write_bytes(CONTENT[:5])
-    assert obtain("toy/a.txt").read_bytes() == CONTENT
+    data_file("toy/a.txt").write_bytes(CONTENT[:5])
+    assert data_file("toy/a.txt").read_bytes() == CONTENT
 
 
 def test_a_missing_file_says_which_from_where_and_what_to_do(server):
     server.answers = [404]
     with pytest.raises(WordgeomError, match=r"(?s)toy/a.txt from http://127.*404.*WORDGEOM_DATA"):
-        obtain("toy/a.txt")
+        data_file("toy/a.txt")
 
 
 def test_a_changed_download_is_not_kept(server, private_cache):
     server.content = b"something else"
     with pytest.raises(WordgeomError, match="checksum"):
-        obtain("toy/a.txt")
+        data_file("toy/a.txt")
     assert files_in(private_cache) == []
 
 
 def test_a_busy_host_is_asked_again_when_it_says(server, pauses):
     server.answers = [(429, 7), (503, 86_400), 502]
-    assert obtain("toy/a.txt").read_bytes() == CONTENT
+    assert data_file("toy/a.txt").read_bytes() == CONTENT
     assert pauses == [7, 300, 4]
 
 
 def test_a_host_that_stays_busy_is_named(server, pauses):
     server.answers = [429] * 20
     with pytest.raises(WordgeomError, match=r"429.*Too Many Requests"):
-        obtain("toy/a.txt")
+        data_file("toy/a.txt")
     assert (len(server.asked), sum(pauses)) == (6, 30)
 
 
@@ -154,7 +154,7 @@ def test_an_unfinished_answer_is_named(server, answers, cause, monkeypatch, priv
     monkeypatch.setattr(downloads, "_TIMEOUT", (5, 0.5))
     server.answers = list(answers)
     with pytest.raises(WordgeomError, match=cause):
-        obtain("toy/a.txt")
+        data_file("toy/a.txt")
     assert files_in(private_cache) == []
 
 
@@ -162,13 +162,13 @@ def test_without_a_connection_it_fails_at_once(server, pauses):
     server.shutdown()
     server.server_close()
     with pytest.raises(WordgeomError, match="no connection"):
-        obtain("toy/a.txt")
+        data_file("toy/a.txt")
     assert pauses == []
 
 
 def test_many_files_share_one_progress_bar(server, capsys):
     server.offer("one/a", "one/b", "one/c", "two/a")
-    obtain("one/c")
+    data_file("one/c")
     fetch("one", "two")
     fetch("one", "two")
     assert bars(capsys) == ["downloading one/c: 100%", "downloading 3 files of one, two: 100%"]
@@ -210,16 +210,16 @@ def test_the_large_wikipedia_is_the_other_and_more(request):
 def test_the_mirror_comes_first_and_is_checked(mirror, name, pack):
     (mirror / name).write_bytes(pack(b"something else"))
     with pytest.raises(WordgeomError, match="checksum"):
-        obtain("toy/a.txt")
+        data_file("toy/a.txt")
     (mirror / name).write_bytes(pack(CONTENT))
-    assert obtain("toy/a.txt").read_bytes() == CONTENT
+    assert data_file("toy/a.txt").read_bytes() == CONTENT
     assert fetch()[0].state == "mirrored"
 
 
 def dies_before_renaming(pinned):
     downloads.manifest = lambda: {pinned.path: pinned}
     Path.replace = lambda *_: os.kill(os.getpid(), signal.SIGKILL)
-    obtain(pinned.path)
+    data_file(pinned.path)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
@@ -234,5 +234,5 @@ def test_any_later_file_clears_what_a_kill_left(server, mirror, packed, private_
     killed.start()
     killed.join()
     assert (killed.exitcode, files_in(private_cache)) == (-signal.SIGKILL, [".partial"])
-    obtain("toy/b.txt")
+    data_file("toy/b.txt")
     assert files_in(private_cache) == ["b.txt"]

@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 
 from wordgeom import WordgeomError
 from wordgeom.options import Training
+from wordgeom.static.benchmarks import Similarities
 from wordgeom.text.corpora import paragraphs_of
 from wordgeom.training import trainer as trainers
 from wordgeom.training.language_models import _Recurrence
@@ -138,8 +139,8 @@ def test_a_model_learns_what_lies_two_words_back(paragraphs, method):
 def test_a_resumed_run_equals_an_unbroken_one(paragraphs, method, monkeypatch, tmp_path, capsys):
     settings, update = Training(dim=6, epochs=2, device="cpu"), Trainer.update
 
-    def watch(model):
-        return {"length": float(model.inputs.norm())}
+    pairs = [("cat", "dog"), ("the", "a"), ("sat", "ran"), ("red", "on")]
+    watch = Similarities("pairs", pairs, [1, 2, 3, 4])
 
     def dying(self):
         if self.done == 300:
@@ -156,7 +157,7 @@ def test_a_resumed_run_equals_an_unbroken_one(paragraphs, method, monkeypatch, t
     resumed = trained(method, paragraphs, settings, watch)
     assert "resuming at step 238 of 476" in capsys.readouterr().err
     assert_array_equal(resumed.matrix, unbroken.matrix)
-    columns = ["tokens", "sampled_loss", "perplexity", "length"]
+    columns = ["tokens", "sampled_loss", "perplexity", "pairs_all"]
     pd.testing.assert_frame_equal(
         curve_of(resumed)[columns], curve_of(unbroken)[columns], check_exact=True
     )

@@ -12,7 +12,7 @@ from wordgeom.models.loading import open_model
 from wordgeom.models.sources import resolve
 from wordgeom.options import Options, Training
 from wordgeom.text.corpora import paragraphs_of
-from wordgeom.training.bilm import Shape, bilm_trainer, trained_bilm
+from wordgeom.training.bilm import Shape, bilm_trainer, train_bilm
 from wordgeom.training.text import END
 from wordgeom.training.train import training_text
 from wordgeom.training.trainer import perplexity
@@ -43,21 +43,21 @@ def test_the_trainer_reads_a_text_as_elmo_reads_a_sentence(paragraphs):
 
 
 def test_it_learns_both_ways_and_is_measured_as_elmo_is(paragraphs, corpus):
-    folder, curve = trained_bilm(paragraphs, SHAPE)
+    folder, curve = train_bilm(paragraphs, *SHAPE)
     assert curve["perplexity"].iloc[-1] == pytest.approx(3 ** (1 / 4), abs=0.05)
     result = measure(folder, corpus)
     assert (result.run["model"]["kind"], result.run["model"]["width"]) == ("bidirectional LSTM", 32)
     assert result.layers["self_sim"][0] == pytest.approx(1) != result.layers["self_sim"][2]
-    assert resolve(trained_bilm(paragraphs, SHAPE)[0]).revision == result.run["model"]["revision"]
+    assert resolve(train_bilm(paragraphs, *SHAPE)[0]).revision == result.run["model"]["revision"]
 
 
 def test_the_saved_weights_give_the_same_vectors(paragraphs, monkeypatch):
     trainer = bilm_trainer(training_text(paragraphs, Training()), SHAPE, "cpu")
     trainer.updates = 3
     monkeypatch.setattr("wordgeom.training.bilm.bilm_trainer", lambda *_: trainer)
-    loaded = open_model(resolve(trained_bilm(paragraphs, SHAPE)[0]), Options(device="cpu"))
+    loaded = open_model(resolve(train_bilm(paragraphs, *SHAPE)[0]), Options(device="cpu"))
     one, other = (
-        elmo.hidden_states([elmo.encode(["An owl, hooting."], "unicode", True, Counter())[0].ids])
+        elmo.hidden_states([elmo.encode(["An owl, hooting."], Options(), Counter())[0].ids])
         for elmo in (loaded, Elmo(trainer.model.for_any_text()))
     )
     assert_allclose(torch.stack(one), torch.stack(other), atol=1e-6)

@@ -38,11 +38,11 @@ def test_every_method_finds_the_topics_in_the_one_vocabulary(write, tmp_path, me
     ("method", "options", "message"),
     [
         ("skip-gram", {}, "did you mean 'skipgram'"),
-        ("lsa", {"epochs": 2}, "lsa takes no --epochs"),
-        ("cbow", {"epochs": 1.5}, "a whole number of --epochs"),
-        ("cbow", {"max_tokens": 500}, "cbow takes no --max-tokens"),
-        ("lsa", {"dim": 500}, "lower --dim"),
-        ("cbow", {"min_count": 999}, "lower --min-count"),
+        ("lsa", {"epochs": 2}, "lsa takes no epochs="),
+        ("cbow", {"epochs": 1.5}, "a whole number for epochs="),
+        ("cbow", {"max_tokens": 500}, "cbow takes no max_tokens="),
+        ("lsa", {"dim": 500}, "lower dim="),
+        ("cbow", {"min_count": 999}, "lower min_count="),
         ("rnnlm", {"learning_rate": 1e38}, "diverged"),
         ("rnnlm", {"dim": 0}, "at least 1"),
     ],
@@ -71,7 +71,7 @@ def test_streaming_gives_the_texts_of_reading_whole(write, monkeypatch, name, co
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"fine\n" * 500_000 + b"caf\xe9\n", "line 500001 .* --encoding"),
+        (b"fine\n" * 500_000 + b"caf\xe9\n", "line 500001 .* encoding="),
         (b"fine\n" + b"x" * 5_000_000, "line 2 .* limit"),
         (b"\n \n", "is empty"),
         (b"cat\ndog\n" * 9, "no word has a context"),

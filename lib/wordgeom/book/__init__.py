@@ -3,18 +3,22 @@
 The public names are those in `__all__`, here and in each of the modules that it lists.
 """
 
+from wordgeom import DataUnavailableError
 from wordgeom.book import (
     claims,
     draw,
     ethayarajh,
-    experiments,
     jawahar,
     mikolov,
     static_scores,
     your_run,
 )
 from wordgeom.book.chapters import chapter
+from wordgeom.book.feeding import embed_as_fed
 from wordgeom.book.model_names import (
+    BERT,
+    ELMO,
+    GPT2,
     MINILM,
     MPNET,
     MULTILINGUAL_BERT,
@@ -35,9 +39,6 @@ from wordgeom.book.page import (
     show_widget,
     stacked,
 )
-from wordgeom.models.reading import BERT, GPT2
-from wordgeom.models.sources import ELMO
-from wordgeom.text.downloads import DataUnavailableError
 
 __all__ = [
     "BERT",
@@ -56,8 +57,8 @@ __all__ = [
     "chapter",
     "claims",
     "draw",
+    "embed_as_fed",
     "ethayarajh",
-    "experiments",
     "jawahar",
     "mikolov",
     "rows",

@@ -1,76 +1,60 @@
 """The two tests of Mikolov, Yih and Zweig, item by item, so that two models can be paired."""
 
-from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from scipy.cluster.hierarchy import DisjointSet
-from torch import Tensor
 
-from wordgeom.models.devices import choose_device
-from wordgeom.options import Policy
-from wordgeom.static.benchmarks import (
-    Analogies,
-    Question,
-    Relation,
-    Relations,
-    msr,
-    msr_patterns,
-    ratings_in,
-    semeval,
-)
-from wordgeom.static.scoring import Lexicon, answer, rate_pairs, score_ratings
-from wordgeom.static.vectors import Vectors, searching_first
+import wordgeom as wg
+from wordgeom import Vectors
 
 COMMON_WORDS = 36_000  # the size of the vocabulary in the paper's Table 3
 
 
-def msr_answers(vectors: Vectors, policy: Policy) -> pd.DataFrame:
-    return answer_sheet(vectors, msr(), policy).assign(pattern=msr_patterns())
+def msr_answers(vectors: Vectors, **options: Any) -> pd.DataFrame:
+    """Make the `answer_sheet` of the MSR test, with each question's tags, such as NN_NNS."""
+    tags = pd.read_csv(wg.data_file("msr_analogies/msr.csv")).iloc[:, 1]
+    return answer_sheet(vectors, wg.read_benchmark("msr"), **options).assign(pattern=tags)
 
 
-def answer_sheet(vectors: Vectors, test: Analogies, policy: Policy) -> pd.DataFrame:
-    """A row for each question, without its words. A column for a rule is 1 where it is right."""
-    lexicon, common = (
-        Lexicon(searching_first(vectors, searched), policy.case, choose_device(policy.device))
-        for searched in (len(vectors), COMMON_WORDS)
-    )
-    offset, among_common = answer(lexicon, test, policy), answer(common, test, policy)
-    allowed = answer(lexicon, test, replace(policy, question_words="allowed"))
-    nearest = answer(lexicon, test, replace(policy, analogy="nearest"))
+def answer_sheet(vectors: Vectors, test: Any, **options: Any) -> pd.DataFrame:
+    """Give each question a row, without its words. A rule's column is 1 where it is right."""
+    answer = partial(wg.answer_analogies, vectors, test, **options)
+    offset, allowed = answer(), answer(question_words="allowed")
+    nearest, common = answer(analogy="nearest"), answer(candidates=COMMON_WORDS)
     flags = {
-        "covered": offset.covered,
-        "right": offset.right,
-        "3cosmul": answer(lexicon, test, replace(policy, analogy="3cosmul")).right,
-        "allowed": allowed.right,
-        "nearest": nearest.right,
-        "common_covered": among_common.covered,
-        "common_right": among_common.right,
+        "covered": offset["covered"],
+        "right": offset["right"],
+        "3cosmul": answer(analogy="3cosmul")["right"],
+        "allowed": allowed["right"],
+        "nearest": nearest["right"],
+        "common_covered": common["covered"],
+        "common_right": common["right"],
     }
-    spelt = [*map(str.lower, vectors.words), ""]
     forms = DisjointSet(test.words())
     for pair in test.word_pairs():
         forms.merge(*pair)
-    asked = list(zip(test.questions, offset.rows, nearest.rows, allowed.rows, strict=True))
-    rarest = [max(map(lexicon.row, (*q[:3], *q.answers))) + 1 for q in test.questions]
+    given = (table["answer"].str.lower() for table in (offset, nearest, allowed))
+    asked = list(zip(test.questions, *given, strict=True))
+    rank = {word.lower(): n for n, word in reversed(list(enumerate(vectors, 1)))}
+    rarest = [max(rank.get(w.lower(), 0) for w in (*q[:3], *q.answers)) for q in test.questions]
     return pd.DataFrame(
         {
             "question": range(len(asked)),
-            "category": [question.category for question in test.questions],
+            "category": offset["category"],
             "target": pd.factorize(pd.Series([q[2:] for q in test.questions]))[0],
-            "rarest": np.where(offset.covered, rarest, 0),
-            **{name: values.long().numpy() for name, values in flags.items()},
-            "given": [_kind(q, spelt[row], spelt[near], forms) for q, row, near, _ in asked],
-            "given_if_allowed": [_role(q, spelt[row]) for q, _, _, row in asked],
+            "rarest": np.where(offset["covered"], rarest, 0),
+            **{name: values.astype(int) for name, values in flags.items()},
+            "given": [_kind(q, word, near, forms) for q, word, near, _ in asked],
+            "given_if_allowed": [_role(q, word) for q, _, _, word in asked],
         }
     )
 
 
-def _kind(question: Question, word: str, neighbour: str, forms: DisjointSet) -> str:
+def _kind(question: Any, word: str, neighbour: str, forms: DisjointSet) -> str:
     if not word:
         return "none"
     if word in question.answers:
@@ -81,39 +65,15 @@ def _kind(question: Question, word: str, neighbour: str, forms: DisjointSet) -> 
     return "c's nearest neighbour" if word == neighbour else "another word"
 
 
-def _role(question: Question, word: str) -> str:
+def _role(question: Any, word: str) -> str:
     roles = dict(zip(question[:3], "abc", strict=True)) | {"": "none"}
     return "the right word" if word in question.answers else roles.get(word, "another word")
 
 
-def semeval_scores(vectors: Vectors, policy: Policy) -> pd.DataFrame:
-    """A row for each test relation, formula and way with unknown words."""
-    lexicon, test = Lexicon(vectors, policy.case, choose_device(policy.device)), semeval("Testing")
-    tables = []
+def semeval_scores(vectors: Vectors) -> pd.DataFrame:
+    """Give a row to each test relation, formula and way with unknown words."""
+    test, tables = wg.read_benchmark("semeval2012"), []
     for formula, unknown in product(("analogy", "offsets"), ("mean", "skip")):
-        rate = partial(rate_pairs, lexicon, replace(policy, relations=formula, unknown=unknown))
-        tables.append(_by_relation(test, rate).assign(formula=formula, unknown=unknown))
+        table = wg.score_relations(vectors, test, relations=formula, unknown=unknown)
+        tables.append(table.assign(formula=formula, unknown=unknown))
     return pd.concat(tables, ignore_index=True)
-
-
-def organisers_scores(system: str) -> pd.DataFrame:
-    """The same for one of the task's own baselines, "PMI" or "Random"."""
-    given = ratings_in(f"Baselines/{system}/Testing")
-
-    def rate(relation: Relation) -> tuple[Tensor, Tensor]:
-        ratings = torch.tensor([given[relation.name][pair] for pair in relation.pairs])
-        return ratings, torch.ones_like(ratings, dtype=torch.bool)
-
-    return _by_relation(semeval("Testing"), rate)
-
-
-def _by_relation(
-    test: Relations, rate: Callable[[Relation], tuple[Tensor, Tensor]]
-) -> pd.DataFrame:
-    rows = []
-    for relation in test.relations:
-        spearman, maxdiff = score_ratings(replace(test, relations=[relation]), rate, seed=0)
-        rows.append(
-            [relation.name, spearman.score, maxdiff.score, spearman.covered, spearman.total]
-        )
-    return pd.DataFrame(rows, columns=["relation", "spearman", "maxdiff", "covered", "total"])

@@ -2,17 +2,27 @@
 
 import json
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import pandas as pd
 from IPython.core.getipython import get_ipython
 
+import wordgeom as wg
+from wordgeom import Result
 from wordgeom.book.claims import NO_VERDICT, QUESTIONS, Conclusion, Entry, answer_cell
 from wordgeom.book.draw import look_of
 from wordgeom.book.fingerprint import UnknownCodeError, fingerprint
-from wordgeom.book.model_names import SPACY, SPACY_STAND_IN, STAND_INS
+from wordgeom.book.model_names import (
+    BERT,
+    GPT2,
+    MULTILINGUAL_BERT,
+    NEWER_DECODERS,
+    NEWER_ENCODERS,
+    SPACY,
+    SPACY_STAND_IN,
+    STAND_INS,
+)
 from wordgeom.book.page import files_folder, say, show_table, show_text
 from wordgeom.book.parameters import Parameters, injected_names, require_known
 from wordgeom.book.stored_results import (
@@ -22,17 +32,17 @@ from wordgeom.book.stored_results import (
     computed,
     geometry_path,
     inputs_of,
+    report_not_stored,
 )
-from wordgeom.errors import notify
-from wordgeom.geometry.measure import Measurement
-from wordgeom.models.job import METHOD_VERSION
-from wordgeom.models.sources import ModelLike, resolve
-from wordgeom.options import Options
-from wordgeom.results import Result, read_result
-from wordgeom.store import stored
-from wordgeom.text.corpora import NAMED_CORPORA, CorpusLike, wikipedia
 
 QUICK_SENTENCES = 500
+# The model, corpus and protocol of each run of `measure` that the book stores.
+STORED_RUNS = {
+    *((model, "sts", "standard") for model in (BERT, GPT2, *NEWER_ENCODERS, *NEWER_DECODERS)),
+    *((model, "sts", "released") for model in (BERT, GPT2)),
+    *((model, "sample", "standard") for model in (BERT, GPT2)),
+    *((MULTILINGUAL_BERT, f"stsb-{language}", "standard") for language in ("en", "de", "ko")),
+}
 
 
 class Chapter:
@@ -66,38 +76,31 @@ class Chapter:
         """The options that cut a corpus down in a quick build. Otherwise there are none."""
         return {} if self.is_full else {"max_sentences": QUICK_SENTENCES}
 
-    def model(self, name: str) -> ModelLike:
-        """That model, or in a quick build its smaller stand-in."""
-        if self.is_full or name not in STAND_INS:
-            return name
-        return replace(resolve(STAND_INS[name]), stands_in_for=name)
+    def model(self, name: str) -> str:
+        """Name that model, or in a quick build its smaller stand-in."""
+        return name if self.is_full else STAND_INS.get(name, name)
 
     def name_of(self, model: str) -> str:
-        """The label of what was really measured, which in a quick build is a stand-in."""
+        """Label what was really measured, which in a quick build is a stand-in."""
         if self.is_full:
             return look_of(model).label
         return SPACY_STAND_IN if model == SPACY else look_of(STAND_INS.get(model, model)).label
 
-    def wikipedia(self) -> CorpusLike:
-        """That corpus, or in a quick build the sentences of one of its files."""
-        return "wikipedia" if self.is_full else wikipedia(parts=1)[0]
+    def wikipedia(self) -> str | list[str]:
+        """Give that corpus, or in a quick build the sentences of one of its files."""
+        if self.is_full:
+            return "wikipedia"
+        return wg.read_corpus(wg.wikipedia_paragraphs(parts=1), split_sentences=True)
 
-    def measure(self, model: ModelLike, corpus: CorpusLike = "sts", **options: Any) -> Result:
-        """`wordgeom.measure`, but a run that the book has stored is read and not made again."""
-        results, chosen = self._results, Options.of(self.limit | options)
-        named = isinstance(model, str) and isinstance(corpus, str) and corpus in NAMED_CORPORA
-        if not named or options.keys() - {"protocol"}:
-            return Measurement.of(model, corpus, chosen).cached()
-        path = geometry_path(str(model), str(corpus), chosen.protocol)
-        if results.measuring:
-            job = Measurement.of(self.model(str(model)), corpus, chosen)
-            return stored(results.root / path, job.key, job.run, compact=True)
-        if (results.root / path).is_dir():
-            found = read_result(results.root / path)
-            if (found.run["model"]["name"], found.run["method_version"]) == (model, METHOD_VERSION):
-                return found
-        results.require_leave_to_run(path, None, rerun=False)
-        return Measurement.of(model, corpus, chosen).cached()
+    def measure(self, model: Any, corpus: Any = "sts", **options: Any) -> Result:
+        """Call `wordgeom.measure`, but read a run that the book has stored."""
+        run = model, corpus, options.get("protocol", "standard")
+        is_named = all(isinstance(part, str) for part in run)
+        if options.keys() - {"protocol"} or not (is_named and run in STORED_RUNS):
+            found: Result = wg.measure(model, corpus, **self.limit | options)
+            return found
+        given = self.model(model), corpus, self.limit | {"protocol": run[2]}
+        return self.stored(geometry_path(*run), _measured, *given, depends_on=["measure", corpus])
 
     def stored(
         self,
@@ -107,12 +110,13 @@ class Chapter:
         depends_on: Iterable[Dependency] = (),
         rerun: bool = False,
     ) -> Result:
-        """What `compute(*arguments)` gives, a dictionary of data frames or a `Result`.
+        """Store what `compute(*arguments)` gives: a dictionary of data frames, or a `Result`.
 
         It is read from `book/results/path` only while nothing has changed: the arguments, the
-        code of `compute`, the notebook's functions and values that it uses, and what it
-        `depends_on`. That lists "measure", "train" or "probe" for the library's methods, names of
-        data sets and benchmarks, other results, and dictionaries of settings.
+        code of `compute`, the functions and values that it uses, the files and model folders that
+        it opens, and what it `depends_on`. That lists "measure", "train" or "probe" for the
+        library's methods, names of data sets and benchmarks, other results, and dictionaries of
+        settings. The frames come back exactly as they were given.
 
         After a change, the error says how long the run took. With `rerun`, your version runs into
         your cache. So does an experiment at a new `path`.
@@ -122,13 +126,13 @@ class Chapter:
         try:
             inputs["code"] = fingerprint(work)
         except UnknownCodeError as error:
-            notify(f"{path} is computed and not stored, because {error}")
+            report_not_stored(path, error)
             return computed(inputs, work)
         after = [found for found in dependencies if isinstance(found, Result)]
         return self._results.get(path, inputs, work, rerun, after)
 
     def borrowed(self, path: str) -> Result:
-        """A full-size result that another cell stores, for a page that only reports it."""
+        """Read a full-size result that another cell stores and keeps current."""
         return self._results.borrowed(path)
 
     def show_verdicts(self, table: pd.DataFrame) -> None:
@@ -159,6 +163,12 @@ class Chapter:
     @property
     def _results(self) -> StoredResults:
         return StoredResults(self._name, self.parameters.quick)
+
+
+def _measured(model: str, corpus: str, options: dict[str, Any]) -> Result:
+    """Measure a model, with its long table of words rounded so that the book stays small."""
+    found: Result = wg.measure(model, corpus, **options)
+    return Result(found.tables | {"words": found.words.round(4)}, found.run)
 
 
 chapter = Chapter()

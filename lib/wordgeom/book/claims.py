@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from wordgeom import Result
 from wordgeom.book.page import Markup, with_minus_signs
-from wordgeom.results import Result
 
 __all__ = [
     "NEAR",

@@ -15,7 +15,12 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+import wordgeom as wg
+from wordgeom import Result
 from wordgeom.book.model_names import (
+    BERT,
+    ELMO,
+    GPT2,
     MINILM,
     MPNET,
     MULTILINGUAL_BERT,
@@ -24,10 +29,6 @@ from wordgeom.book.model_names import (
     STAND_INS,
     UNCASED_BERT,
 )
-from wordgeom.models.reading import BERT, GPT2
-from wordgeom.models.sources import ELMO
-from wordgeom.plot import CURVES
-from wordgeom.results import Result
 
 __all__ = [
     "GREY",
@@ -172,7 +173,6 @@ def banded(axes: Axes, table: pd.DataFrame, x: str, column: str, **style: Any) -
 
 def plotted_data(figure: Figure, labels: Mapping[int, str] | None = None) -> pd.DataFrame | None:
     """Every point that `plot_layers` drew. `labels` renames models, by the `id` of their result."""
-    lines = (line for axes in figure.axes for line in axes.get_lines())
     tables = [
         pd.DataFrame(
             {
@@ -186,7 +186,7 @@ def plotted_data(figure: Figure, labels: Mapping[int, str] | None = None) -> pd.
                 "high": result.layers.get(f"{column}_high"),
             }
         )
-        for result, column in filter(None, map(CURVES.get, lines))
+        for result, column in wg.plotted_curves(figure)
     ]
     return pd.concat(tables).drop_duplicates() if tables else None
 

@@ -7,6 +7,8 @@ import pandas as pd
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 
+import wordgeom as wg
+from wordgeom import Result
 from wordgeom.book import draw
 from wordgeom.book.chapters import chapter
 from wordgeom.book.claims import (
@@ -26,17 +28,11 @@ from wordgeom.book.claims import (
     verdict,
 )
 from wordgeom.book.draw import look_of, model_of, source_of
-from wordgeom.book.stored_results import inputs_of
-from wordgeom.models.reading import BERT, GPT2
-from wordgeom.models.sources import BILM, DECODER, ELMO
-from wordgeom.paths import book_sources
-from wordgeom.results import Result
-from wordgeom.text.downloads import obtain
+from wordgeom.book.model_names import BERT, ELMO, GPT2
 
 __all__ = [
     "RECIPES",
     "STOP_WORDS",
-    "agreement",
     "agreement_figure",
     "agreement_table",
     "author_result",
@@ -81,7 +77,7 @@ def applies_to(made: Claim, result: Result) -> bool:
 def counterpart(result: Result) -> str:
     if source_of(result) == "author":
         return model_of(result)
-    return {DECODER: GPT2, BILM: ELMO}.get(result.run["model"]["kind"], BERT)
+    return {"decoder": GPT2, "bidirectional LSTM": ELMO}.get(result.run["model"]["kind"], BERT)
 
 
 def last_layers(result: Result, column: str, count: int) -> pd.DataFrame:
@@ -215,7 +211,7 @@ _AUTHOR_NAMES = {ELMO: "elmo", BERT: "bert", GPT2: "gpt2"}
 
 
 def author_result(model: str) -> Result:
-    table = pd.read_csv(book_sources() / "book/published/ethayarajh2019_released_layers.csv")
+    table = pd.read_csv(wg.book_sources() / "book/published/ethayarajh2019_released_layers.csv")
     table = table[table["model"] == _AUTHOR_NAMES[model]].reset_index(drop=True)
     table["self_sim_adjusted"] = table["self_sim"] - table["random_cosine"]
     table["intra_sim_adjusted"] = table["intra_sim"] - table["random_cosine"]
@@ -242,7 +238,7 @@ def reproduced(column: str, ours: Mapping[tuple[str, str], Result]) -> Answer:
 
 def author_table_1() -> pd.DataFrame:
     """Columns `model`, `layer`, `benchmark` and `score`. GloVe and fastText have layer 0."""
-    table = pd.read_csv(book_sources() / "book/published/ethayarajh2019_table1.csv")
+    table = pd.read_csv(wg.book_sources() / "book/published/ethayarajh2019_table1.csv")
     names = {"ELMo": ELMO, "BERT": BERT, "GPT-2": GPT2, "FastText": "fastText"}
     table["model"] = table.pop("embedding").replace(names)
     table["layer"] = table["layer"].fillna(0).astype(int)
@@ -255,7 +251,7 @@ _FILES = {"self_sim": "self_similarity.csv", "mev_released": "variance_explained
 
 def author_words(model: str, measure: str) -> pd.DataFrame:
     """Columns `word`, `layer` and `measure`, for BERT, GPT2 or ELMO."""
-    path = obtain(f"ethayarajh2019/{_AUTHOR_NAMES[model]}/{_FILES[measure]}")
+    path = wg.data_file(f"ethayarajh2019/{_AUTHOR_NAMES[model]}/{_FILES[measure]}")
     wide = pd.read_csv(path, dtype={"word": str}, keep_default_na=False)
     table = wide.melt(id_vars="word", var_name="layer", value_name=measure)
     table["layer"] = table["layer"].str.removeprefix("layer_").astype(int)
@@ -295,13 +291,14 @@ def agreement(ours: pd.DataFrame, theirs: pd.DataFrame, measure: str) -> dict[st
     return {"layers": pd.DataFrame(layers), "bins": bins}
 
 
+def _beside_his(ours: Result, model: str, measure: str) -> dict[str, pd.DataFrame]:
+    return agreement(ours.words, author_words(model, measure), measure)
+
+
 def compare_with_author(ours: Result, model: str, measure: str) -> Result:
     """The stored `agreement` of our `released` run of a model with the author's."""
-    found = chapter._results.get(
-        f"agreement/{model.rpartition('/')[2]}/{measure}",
-        inputs_of([ours, "ethayarajh2019", {"bins": _BINS}]),
-        lambda: agreement(ours.words, author_words(model, measure), measure),
-    )
+    path = f"agreement/{model.rpartition('/')[2]}/{measure}"
+    found = chapter.stored(path, _beside_his, ours, model, measure, depends_on=["ethayarajh2019"])
     return Result(found.tables, {**found.run, "model": ours.run["model"]})
 
 

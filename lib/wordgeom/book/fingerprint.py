@@ -1,18 +1,22 @@
 """A checksum of a notebook's function: its code, and all of the notebook that it reads.
 
 Comments, docstrings and formatting do not count, and nor does the version of Python. A library's
-own functions count by name alone, since a result's inputs hold the library's versions.
+own functions count by name alone, since a result's inputs hold the library's versions. Those that
+the chapters share count by their code. A path counts by what it holds.
 """
 
 import ast
 import dis
 import hashlib
 import linecache
+import os
 import pickle
 import sys
 from collections.abc import Iterator, Mapping, Set
+from enum import Enum
 from functools import partial
-from pathlib import PurePath
+from itertools import takewhile
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -20,9 +24,22 @@ import numpy as np
 import pandas as pd
 import torch
 
-from wordgeom.results import Result
+from wordgeom import Result
+from wordgeom.book.files_read import checksum_of
 
-_PLAIN = (bool, int, float, complex, str, bytes, range, slice, PurePath, type(None), type(...))
+_PLAIN = (bool, int, float, complex, str, bytes, range, slice, type(None), type(...))
+_SHARED_BY_CHAPTERS = {
+    f"wordgeom.book.{name}"
+    for name in (
+        "answer_sheets",
+        "claims",
+        "ethayarajh",
+        "feeding",
+        "jawahar",
+        "mikolov",
+        "static_scores",
+    )
+}
 _LAYOUT = {"ctx", "kind", "type_comment"}  # fields of a syntax tree that change no behaviour
 
 
@@ -35,9 +52,15 @@ def fingerprint(value: object) -> str:
 
 
 def _described(value: Any, inside: list[int]) -> object:
-    """Nested lists of plain values. `inside` holds what is being described, to end a recursion."""
+    """Turn a value into nested lists of plain ones. `inside` ends a recursion."""
     if isinstance(value, np.generic):
         return value.item()
+    if isinstance(value, PurePath) or (isinstance(value, str) and _names_a_file(value)):
+        path = Path(value).expanduser()
+        held = [path, *sorted(path.glob("*"))] if path.exists() else []
+        return [str(value), *map(checksum_of, held)]
+    if isinstance(value, Enum):
+        return repr(value)
     if isinstance(value, _PLAIN):
         return value
     if id(value) in inside:
@@ -50,7 +73,8 @@ def _described(value: Any, inside: list[int]) -> object:
     if isinstance(value, Mapping):
         return describe(list(value.items()))
     if isinstance(value, Result):
-        return describe(value.tables)
+        is_stored = {"key", "inputs"} <= value.run.keys() and not value.run.get("files_read")
+        return value.run["key"] if is_stored else describe(value.tables)
     if isinstance(value, pd.DataFrame | pd.Series):
         return value.to_csv(lineterminator="\n")
     if isinstance(value, np.ndarray | torch.Tensor):
@@ -61,12 +85,14 @@ def _described(value: Any, inside: list[int]) -> object:
         return describe([value.__func__, value.__self__])
     if isinstance(value, ModuleType):
         file = None if _is_library(value.__name__) else getattr(value, "__file__", None)
-        return _tree(_parsed(file)) if file else value.__name__.rpartition(".")[2]
+        return _tree(_parsed(file)) if file else value.__name__
     if isinstance(value, FunctionType) and not _is_library(value.__globals__.get("__name__")):
         defaults = value.__defaults__, value.__kwdefaults__
         return [_source(value), describe(defaults), describe(dict(_read_by(value)))]
     if isinstance(value, type) and not _is_library(value.__module__):
         own = {k: v for k, v in vars(value).items() if isinstance(v, FunctionType) or k[0] != "_"}
+        if fields := getattr(value, "_fields", None):  # a named tuple's methods have no source
+            own = {k: v for k, v in own.items() if k[0] != "_"} | dict.fromkeys(fields)
         return describe([value.__bases__, own])
     if isinstance(value, property):
         return describe(value.fget)
@@ -74,7 +100,8 @@ def _described(value: Any, inside: list[int]) -> object:
     if wrapped is not None:
         return describe(wrapped)
     if callable(value) and hasattr(value, "__name__"):
-        return value.__name__
+        owner = getattr(value, "__self__", None)  # of a method such as `"a b".split`
+        return [_public_name(value), None if isinstance(owner, ModuleType) else describe(owner)]
     if not _is_library(type(value).__module__):
         return describe([type(value), getattr(value, "__dict__", None)])
     try:
@@ -83,7 +110,21 @@ def _described(value: Any, inside: list[int]) -> object:
         raise UnknownCodeError(f"it reads a {type(value).__name__}") from error
 
 
+def _names_a_file(text: str) -> bool:
+    """Tell a file's name from a plain word, which some file may happen to be called."""
+    return "." in text and os.path.isfile(text)  # noqa: PTH113
+
+
+def _public_name(function: Any) -> str:
+    """Name a library's function in a way that its inner layout does not change."""
+    parts = (getattr(function, "__module__", None) or "").split(".")
+    public = parts[:1] if parts[0] == "wordgeom" else takewhile(lambda p: p[:1] != "_", parts[:2])
+    return ".".join([*public, function.__name__])
+
+
 def _is_library(module: str | None) -> bool:
+    if module in _SHARED_BY_CHAPTERS:
+        return False
     top = (module or "__main__").partition(".")[0]
     folders = PurePath(getattr(sys.modules.get(top), "__file__", None) or "").parts
     installed = not {"site-packages", "dist-packages"}.isdisjoint(folders)
@@ -91,20 +132,27 @@ def _is_library(module: str | None) -> bool:
 
 
 def _read_by(function: FunctionType) -> Iterator[tuple[str, object]]:
-    """The globals and the enclosing variables that it uses."""
-    for name in sorted(set(_global_names(function.__code__))):
-        if name in function.__globals__:
-            yield name, function.__globals__[name]
+    """Give the globals and the enclosing variables that it uses."""
+    steps = list(_instructions(function.__code__))
+    attributes = sorted({s.argval for s in steps if s.opname in ("LOAD_ATTR", "LOAD_METHOD")})
+    for name in sorted({s.argval for s in steps if s.opname in ("LOAD_GLOBAL", "LOAD_NAME")}):
+        value = function.__globals__.get(name)
+        if isinstance(value, ModuleType) and value.__name__ in _SHARED_BY_CHAPTERS:
+            yield name, {used: vars(value)[used] for used in attributes if used in vars(value)}
+        elif name in function.__globals__:
+            yield name, value
+    for text in sorted({s.argval for s in steps if isinstance(s.argval, str)}):
+        if _names_a_file(text):
+            yield text, text
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         yield name, cell.cell_contents
 
 
-def _global_names(code: CodeType) -> Iterator[str]:
-    steps = dis.get_instructions(code)
-    yield from (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _global_names(inner)
+            yield from _instructions(inner)
 
 
 def _source(function: FunctionType) -> object:
@@ -125,14 +173,14 @@ def _source(function: FunctionType) -> object:
 
 
 def _parsed(file: str) -> ast.Module:
-    """IPython keeps each cell's source in linecache."""
+    """Parse a file or a cell, whose source IPython keeps in linecache."""
     linecache.checkcache(file)
     source = "".join(linecache.getlines(file))
     return ast.parse(source)
 
 
 def _tree(node: object) -> object:
-    """`ast.dump` differs between versions of Python, which add fields that are mostly empty."""
+    """Describe a syntax tree. `ast.dump` would differ between versions of Python."""
     if isinstance(node, list):
         return [_tree(item) for item in node if not _says_nothing(item)]
     if isinstance(node, ast.Constant):
@@ -146,5 +194,5 @@ def _tree(node: object) -> object:
 
 
 def _says_nothing(node: object) -> bool:
-    """A docstring."""
+    """Tell whether a statement is a docstring."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

@@ -1,12 +1,10 @@
-"""Mikolov, Yih and Zweig (2013): the vectors that the book trains, and the tables stored for each.
+"""Mikolov, Yih and Zweig (2013): the vectors that three chapters train, and comparing their scores.
 
 Vectors are too large to store, so each model is scored for every chapter as soon as it is trained.
 In a quick build, every model has a tenth of its dimensions and reads one file.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,28 +13,16 @@ import torch
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from wordgeom.book.answer_sheets import msr_answers, organisers_scores, semeval_scores
+import wordgeom as wg
+from wordgeom import Result, Vectors, metrics
+from wordgeom.book.answer_sheets import msr_answers, semeval_scores
 from wordgeom.book.chapters import chapter
 from wordgeom.book.claims import TREND, Finding, judge, rank_correlation
 from wordgeom.book.draw import look_of
-from wordgeom.book.static_scores import TABLE_1, TUNING, labelled, tuning_sets_of_inflection
-from wordgeom.book.stored_results import inputs_of
-from wordgeom.metrics.intervals import interval, resampled_means
-from wordgeom.options import LANGUAGE_MODELS, Policy, Training
-from wordgeom.paths import book_sources
-from wordgeom.results import Result
-from wordgeom.static.evaluate import evaluate
-from wordgeom.static.vectors import Vectors
-from wordgeom.text.corpora import Paragraphs, wikipedia_paragraphs
-from wordgeom.training.train import new_trainer, text_key, trained, training_text, vectors_of
-from wordgeom.training.trainer import Watch, first_losses
 
 __all__ = [
     "BENCHMARKS",
     "CATEGORIES",
-    "INFLECTIONS",
-    "JOINING",
-    "JOININGS",
     "MODELS",
     "accuracies",
     "answer_sheets",
@@ -48,13 +34,13 @@ __all__ = [
     "joined",
     "label",
     "mean_of",
+    "msr_answers",
     "named",
-    "organisers_scores",
+    "parts",
     "published_table",
     "ranked",
     "result",
     "table",
-    "tuning",
     "vectors",
     "wikipedia",
     "word_lists",
@@ -88,154 +74,76 @@ MODELS = {
 }
 BENCHMARKS = ["simlex999", "men", "ws353", "rw", "google", "msr", "semeval2012"]
 CATEGORIES = ["adjectives", "nouns", "verbs", "all"]
-INFLECTIONS = "BATS's inflections"
-_TUNING_PARTS, _TUNING_DIM = 32, 320  # of Wikipedia's 400 files
-
-
-def _unit(matrix: np.ndarray) -> np.ndarray:
-    return np.asarray(matrix / np.linalg.norm(matrix, axis=1, keepdims=True))
-
-
-# How each part is scaled. With "by size", a cosine is the parts' mean, weighted by dimensions.
-JOININGS: dict[str, Callable[[np.ndarray], np.ndarray]] = {
-    "as trained": lambda matrix: matrix,
-    "equal": _unit,
-    "by size": lambda matrix: _unit(matrix) * matrix.shape[1] ** 0.5,
-}
-JOINING = "by size"  # the winner on the tuning sets
 
 
 def published_table(number: int) -> pd.DataFrame:
-    return pd.read_csv(book_sources() / f"book/published/mikolov2013_table{number}.csv")
+    return pd.read_csv(wg.book_sources() / f"book/published/mikolov2013_table{number}.csv")
 
 
 def named(*families: str) -> list[str]:
     return [name for family in families for name, m in MODELS.items() if m.family == family]
 
 
-def wikipedia() -> Paragraphs:
-    """The text of every model, as a corpus for `train`."""
-    return wikipedia_paragraphs(None if chapter.is_full else 1)
+def wikipedia() -> Any:
+    """Give the text of every model, as a corpus for `train`."""
+    return wg.wikipedia_paragraphs(None if chapter.is_full else 1)
 
 
 def dim(name: str) -> int:
-    return _options(MODELS[name]).dim
+    """Give the dimensions that a model is trained with in this build."""
+    return MODELS[name].dim // (1 if chapter.is_full else 10)
+
+
+def vectors(name: str) -> Vectors:
+    """Get a model's vectors from the cache, or train them as its chapter does."""
+    found = parts(name)
+    return joined(found) if MODELS[name].parts else found[0]
+
+
+def parts(name: str) -> list[Vectors]:
+    """Get the vectors of each network that a model joins, or else its own."""
+    shrink, found = MODELS[name].dim // dim(name), []
+    for part in MODELS[name].parts or [MODELS[name]]:
+        watch = "msr" if part.method in ("rnnlm", "nnlm") else None
+        size = part.dim // shrink
+        found.append(wg.train(part.method, wikipedia(), dim=size, seed=part.seed, watch=watch))
+    return found
+
+
+def joined(parts: Sequence[Vectors]) -> Vectors:
+    """Lay vectors end to end, so that a cosine is the parts' mean, weighted by their dimensions."""
+    units = [part.matrix / np.linalg.norm(part.matrix, axis=1, keepdims=True) for part in parts]
+    return Vectors(parts[0].words, np.hstack([unit * unit.shape[1] ** 0.5 for unit in units]))
+
+
+def answer_sheets(found: Vectors) -> dict[str, pd.DataFrame]:
+    """Score the paper's two tests item by item, as `answers` (MSR) and `relations` (SemEval)."""
+    return {"answers": msr_answers(found), "relations": semeval_scores(found)}
+
+
+def result(name: str) -> Result:
+    """Read what a model's chapter stored: `curve`, `scores`, `answers` and `relations`."""
+    return chapter.borrowed(f"trained/{name}")
 
 
 def label(name: str) -> str:
     return f"{MODELS[name].family}-{dim(name)}"
 
 
-def vectors(name: str, joining: str = JOINING) -> Vectors:
-    """This trains them, unless the cache has them."""
-    parts = _runs(name)
-    return joined(parts, joining) if MODELS[name].parts else parts[0]
-
-
-def joined(parts: Sequence[Vectors], joining: str = JOINING) -> Vectors:
-    """Vectors of one vocabulary, laid end to end."""
-    return Vectors(parts[0].words, np.hstack([JOININGS[joining](part.matrix) for part in parts]))
-
-
-def answer_sheets(found: Vectors) -> dict[str, pd.DataFrame]:
-    """The paper's two tests, item by item: `answers` (MSR) and `relations` (SemEval)."""
-    return {"answers": msr_answers(found, Policy()), "relations": semeval_scores(found, Policy())}
-
-
-def result(name: str) -> Result:
-    """A model's stored tables: `curve`, `scores`, `answers` (MSR) and `relations` (SemEval)."""
-    text, models = text_key(wikipedia(), Training()), {name: _settings(MODELS[name])}
-    inputs = inputs_of(["train", *BENCHMARKS, {"text": text, "models": models}])
-    return chapter._results.get(f"trained/{name}", inputs, partial(_report, name))
-
-
 def table(table: str, names: Iterable[str]) -> pd.DataFrame:
-    """One of those tables for several models, with their names in the column `model`."""
+    """Join one of those tables for several models, with their names in the column `model`."""
     parts = {name: result(name).tables[table] for name in names}
     return pd.concat(parts, names=["model"]).reset_index("model").reset_index(drop=True)
 
 
-def tuning(
-    path: str, method: str, trials: list[dict[str, Any]], final: bool = False, rerun: bool = False
-) -> pd.DataFrame:
-    """Each trial's stored scores on the tuning sets. Only a final reads all of the text."""
-    corpus = wikipedia() if final or not chapter.is_full else wikipedia_paragraphs(_TUNING_PARTS)
-    base = _options(TrainedModel("", method, _TUNING_DIM))
-
-    def score() -> dict[str, pd.DataFrame]:
-        sets, tables = tuning_sets_of_inflection(), []
-        for trial in trials:
-            watch = _watch(method) if final else None
-            found = trained(method, corpus, replace(base, **trial), watch)
-            scores = labelled(evaluate({method: found}, sets), ["method"])
-            last = pd.Series(found.run["curve"][-1]).filter(["tokens", "perplexity"])
-            tables.append(scores.assign(**trial, **last))
-        return {"scores": pd.concat(tables)}
-
-    settings = {"text": text_key(corpus, base), "dim": base.dim, "trials": trials}
-    inputs = inputs_of(["train", *TABLE_1, *TUNING, settings])
-    return chapter._results.get(path, inputs, score, rerun).tables["scores"]
-
-
-def _options(model: TrainedModel) -> Training:
-    size = model.dim if chapter.is_full else model.dim // 10
-    return Training(dim=size, seed=model.seed).for_method(model.method)
-
-
-def _settings(model: TrainedModel) -> dict[str, Any]:
-    if model.parts:
-        return {"parts": list(map(_settings, model.parts)), "joining": JOINING}
-    own = _options(model).group("training")
-    return {k: v for k, v in own.items() if v is not None and k != "device"}
-
-
-def _runs(name: str) -> list[Vectors]:
-    parts = MODELS[name].parts or [MODELS[name]]
-    return [trained(p.method, wikipedia(), _options(p), _watch(p.method)) for p in parts]
-
-
-def _watch(method: str) -> Watch | None:
-    def on_msr(model: Any) -> dict[str, float]:
-        found = vectors_of(model, training_text(wikipedia(), Training()))
-        scores = evaluate(found, "msr", by_category=True)
-        return dict(zip("msr_" + scores["category"], scores["score_all"], strict=True))
-
-    return on_msr if method in LANGUAGE_MODELS else None
-
-
-def _report(name: str) -> Result:
-    model, found = MODELS[name], vectors(name)
-    curves = [pd.DataFrame(part.run["curve"]) for part in _runs(name)]
-    tables = {
-        "curve": _total_cost(curves) if model.parts else curves[0],
-        "scores": labelled(evaluate(found, BENCHMARKS), ["name"]).drop(columns="name"),
-        **answer_sheets(found),
-    }
-    if model.parts:
-        tables["parts"] = pd.concat(
-            curve.assign(part=f"{part.family}-{_options(part).dim}, seed {part.seed}")
-            for part, curve in zip(model.parts, curves, strict=True)
-        )
-    elif model.method in LANGUAGE_MODELS:
-        text = training_text(wikipedia_paragraphs(parts=1), Training())
-        tables["first_losses"] = first_losses(new_trainer(model.method, text, _options(model)))
-    return Result(tables, {"words": len(found)})
-
-
-def _total_cost(curves: list[pd.DataFrame]) -> pd.DataFrame:
-    ends = pd.concat(curve.tail(1) for curve in curves)
-    summed = ends[["tokens", "seconds", "cpu_seconds"]].sum()
-    return pd.DataFrame([{**summed, **ends[["threads", "peak_gb"]].max()}])
-
-
 def mean_of(items: pd.DataFrame, column: str) -> dict[str, float]:
-    """With a 95% interval. MSR questions that ask for the same word are resampled together."""
-    low, high = interval(_draws(items, column))
+    """Average a column, with a 95% interval. Questions with one answer are resampled together."""
+    low, high = pd.Series(_draws(items, column)).quantile([0.025, 0.975])
     return {"value": float(items[column].mean()), "low": low, "high": high}
 
 
 def gap_between(one: pd.DataFrame, other: pd.DataFrame, column: str) -> dict[str, float]:
-    """Both hold the same items in the same order, and are resampled as pairs."""
+    """Subtract two tables of the same items in the same order, which are resampled as pairs."""
     return mean_of(one.assign(gap=one[column].to_numpy() - other[column].to_numpy()), "gap")
 
 
@@ -254,7 +162,7 @@ def grows_with_size(models: Sequence[pd.DataFrame], column: str) -> Finding:
 
 
 def accuracies(answers: pd.DataFrame, column: str = "right", among: str = "") -> pd.DataFrame:
-    """By model and category. `among` names the column that says which questions count."""
+    """Score each model and category. `among` names the column that says which questions count."""
     counted = answers[answers[among] == 1] if among else answers
     both = pd.concat([counted, counted.assign(category="all")])
     found = {
@@ -276,13 +184,13 @@ def ranked(near: pd.DataFrame, first: int = 1, **labels: str) -> pd.DataFrame:
 
 
 def word_lists(near: pd.DataFrame, across: str, down: str = "word") -> pd.DataFrame:
-    """Each cell lists its neighbours in order."""
+    """Make a table in which each cell lists its neighbours in order."""
     lists = near.groupby([down, across], sort=False)["neighbour"].agg(" · ".join)
     return lists.unstack(sort=False).reset_index()
 
 
 def by_size(axes: Axes, family: str, points: pd.DataFrame, published: pd.Series) -> None:
-    """Our values against dimensions, and those that were published under names like RNN-80."""
+    """Draw our values against dimensions, and those that were published under names like RNN-80."""
     _, colour, marker = look_of(family)
     axes.plot(
         points["dim"],
@@ -305,4 +213,6 @@ def by_size(axes: Axes, family: str, points: pd.DataFrame, published: pd.Series)
 def _draws(items: pd.DataFrame, column: str) -> Tensor:
     items = items.dropna(subset=column)
     groups = torch.tensor(items["target"].tolist()) if "target" in items else None
-    return resampled_means(torch.tensor(items[column].tolist(), dtype=torch.float64), 0, groups)
+    return metrics.resampled_means(
+        torch.tensor(items[column].tolist(), dtype=torch.float64), 0, groups
+    )

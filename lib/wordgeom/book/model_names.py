@@ -1,7 +1,8 @@
 """The models that several parts of the book name, and their stand-ins in a quick build."""
 
-from wordgeom.models.reading import BERT, GPT2
-
+BERT = "google-bert/bert-base-cased"
+GPT2 = "openai-community/gpt2"
+ELMO = "elmo"
 MULTILINGUAL_BERT = "google-bert/bert-base-multilingual-cased"
 UNCASED_BERT = "google-bert/bert-base-uncased"
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -17,9 +17,11 @@ import pandas as pd
 from IPython.display import HTML, SVG, Markdown, display
 from matplotlib.figure import Figure
 
+import wordgeom as wg
 from wordgeom.book.draw import plotted_data
 from wordgeom.book.parameters import FILES
-from wordgeom.results import NOT_TYPESET, write_table
+
+NOT_TYPESET = "tex2jax_ignore mathjax_ignore"  # or "$5 or $6" would be typeset
 
 
 class Markup(str):
@@ -72,7 +74,7 @@ def show_table(table: pd.DataFrame, name: str | None = None, decimals: int = 3) 
     markup = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
     _show_html(markup, "results")
     if name and (folder := files_folder()):
-        write_table(table, folder / f"{name}.csv")
+        wg.write_table(table, folder / f"{name}.csv")
         _offer([f"{name}.csv"])
 
 
@@ -92,7 +94,7 @@ def show_figure(
         for file in files[1:]:
             figure.savefig(folder / file)
         if (data := _figure_data(figure, data, quoted)) is not None:
-            write_table(data, folder / f"{name}.csv")
+            wg.write_table(data, folder / f"{name}.csv")
             files.append(f"{name}.csv")
         _offer(files)
 

@@ -1,6 +1,8 @@
 """A notebook's parameters, and what a build tells its notebooks through the environment."""
 
 import ast
+import difflib
+import inspect
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -9,9 +11,8 @@ from typing import Any
 
 import yaml
 
-from wordgeom.errors import WordgeomError, suggestion
-from wordgeom.options import Options
-from wordgeom.paths import user_path
+import wordgeom as wg
+from wordgeom import WordgeomError
 
 # The folder that a chapter measures into. Without it, a chapter only reads the stored results.
 MEASURE_INTO = "WORDGEOM_MEASURE_INTO"
@@ -43,7 +44,7 @@ class Parameters:
         vectors: Any = (),
         senteval: Any = None,
     ) -> "Parameters":
-        """`papermill -p` hands over lists and `false` as strings, and `007` as a number."""
+        """Check them. `papermill -p` hands over lists and `false` as strings, and `007` as 7."""
         if isinstance(options, str):
             options = _parsed("options", options, yaml.SafeLoader)
         models, vectors = _names("models", models), _names("vectors", vectors)
@@ -54,8 +55,9 @@ class Parameters:
             raise WordgeomError(
                 f"options is a dictionary such as {{pooling: first}}, not {options!r}"
             )
-        checked = Options.of(options or {})
-        options = {name: getattr(checked, name) for name in options or {}}
+        options = dict(options or {})
+        if options:
+            require_known(list(options), list(inspect.signature(wg.measure).parameters), "option")
         senteval = _as_text("senteval", senteval or "")
         return cls(models, corpus, _TRUTH[str(quick).lower()], options, vectors, senteval)
 
@@ -74,14 +76,16 @@ class Parameters:
         return bool(self.models or self.options.keys() - for_others) or self.corpus != "sts"
 
 
-def require_known(given: list[str], known: list[str]) -> None:
+def require_known(given: list[str], known: list[str], what: str = "parameter") -> None:
     for name in given:
         if name not in known:
-            raise WordgeomError(f"there is no parameter {name!r}{suggestion(name, known)}")
+            close = difflib.get_close_matches(str(name), known, n=1)
+            hint = f"did you mean {close[0]!r}?" if close else f"choose from {', '.join(known)}"
+            raise WordgeomError(f"there is no {what} {name!r}; {hint}")
 
 
 def injected_names(history: list[str]) -> list[str]:
-    """What papermill assigned. It only warns of a name that the notebook does not have."""
+    """List the names that papermill assigned. It only warns of one that is unknown."""
     cells = [ast.parse(source) for source in history if source.startswith("# Parameters\n")]
     assigned = (line for cell in cells for line in cell.body if isinstance(line, ast.Assign))
     return [ast.unparse(line.targets[0]) for line in assigned]
@@ -95,12 +99,12 @@ def _names(parameter: str, given: Any) -> list[str]:
 
 
 def _as_text(parameter: str, name: object) -> str:
-    """A Path stays a path even if it is spelt like a named corpus or model."""
+    """Turn a name or a path into text. A Path stays a path even if it is spelt like a name."""
     if not isinstance(name, str | os.PathLike):
         raise WordgeomError(
             f"{parameter} takes a name or a path, not {name!r}; with papermill, use -r {parameter}"
         )
-    return name if isinstance(name, str) else str(user_path(name).absolute())
+    return name if isinstance(name, str) else str(Path(name).expanduser().absolute())
 
 
 def _parsed(name: str, text: str, loader: Any) -> Any:

@@ -1,43 +1,28 @@
 """Tables of benchmark scores, as the chapters on static vectors make and compare them."""
 
-import json
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
+from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+import wordgeom as wg
+from wordgeom import Vectors, WordgeomError
 from wordgeom.book.chapters import chapter
 from wordgeom.book.claims import Finding, Outcome, judge
 from wordgeom.book.model_names import SPACY, SPACY_STAND_IN
 from wordgeom.book.page import stacked
-from wordgeom.errors import WordgeomError
-from wordgeom.static.benchmarks import (
-    NAMED_BENCHMARKS,
-    Analogies,
-    Relations,
-    Similarities,
-    WordPair,
-    men_lemmas,
-    semeval,
-)
-from wordgeom.static.scoring import on_shared_vocabulary
-from wordgeom.static.vector_files import installed_pipeline, read_vectors
-from wordgeom.static.vectors import Vectors
-from wordgeom.text.corpora import CorpusLike, read_corpus
-from wordgeom.text.downloads import sha256_of
-from wordgeom.text.words import words_of
 
 __all__ = [
-    "RELATEDNESS",
     "TABLE_1",
     "TUNING",
     "baseline_vectors",
     "contest",
     "labelled",
-    "on_shared_vocabulary",
     "samples_of",
     "tuning_sets",
     "tuning_sets_of_inflection",
@@ -47,14 +32,19 @@ __all__ = [
 ]
 
 
-def _titled(*names: str) -> dict[str, str]:
-    return {name: NAMED_BENCHMARKS[name].title for name in names}
-
-
 # Benchmarks by name, with their titles: the nine of Ethayarajh's Table 1, and those for tuning.
-TABLE_1 = _titled("simlex999", "men", "ws353", "rw", "google", "msr", "semeval2012", "bless", "ap")
-TUNING = _titled("simverb", "bats") | {"semeval2012": "SemEval (training)"}
-RELATEDNESS = _titled("mturk771", "mturk287")
+TABLE_1 = {
+    "simlex999": "SimLex999",
+    "men": "MEN",
+    "ws353": "WS353",
+    "rw": "RW",
+    "google": "Google",
+    "msr": "MSR",
+    "semeval2012": "SemEval",
+    "bless": "BLESS",
+    "ap": "AP",
+}
+TUNING = {"simverb": "SimVerb", "bats": "BATS", "semeval2012": "SemEval (training)"}
 
 
 def labelled(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
@@ -90,22 +80,17 @@ def won(found: Mapping[str, Any], needed: int) -> Finding:
     return Finding(judge(found["low"], found["high"], above=needed - 0.5), evidence)
 
 
-def baseline_vectors(corpus: CorpusLike, **options: Any) -> Vectors:
-    """spaCy's. In a quick build, word2vec on this corpus stands in for them."""
+def baseline_vectors(corpus: Any, **options: Any) -> Vectors:
+    """Read spaCy's. In a quick build, word2vec on this corpus stands in for them."""
     if not chapter.is_full:
-        from gensim.models import Word2Vec
-
-        text = [words_of(sentence, "unicode") for sentence in read_corpus(corpus, **options)]
-        table = Word2Vec(text, vector_size=32, min_count=1, workers=1).wv
-        vectors = Vectors(table.index_to_key, table.vectors)
+        vectors: Vectors = wg.train("cbow", wg.read_corpus(corpus, **options), dim=32, min_count=1)
         vectors.run = {"name": SPACY_STAND_IN}
         return vectors
-    folder = installed_pipeline(SPACY)
-    if folder is None:
+    if find_spec(SPACY) is None:
         raise WordgeomError(f"the baseline is missing; run `python -m spacy download {SPACY}`")
-    version = json.loads(Path(folder, "meta.json").read_text(encoding="utf-8"))["version"]
-    vectors, checksum = read_vectors(SPACY), sha256_of(next(folder.glob("*/vocab/vectors")))
-    vectors.run = {"name": SPACY, "version": version, "sha256": checksum}
+    vectors = wg.read_vectors(SPACY)
+    checksum = hashlib.sha256(vectors.matrix.tobytes()).hexdigest()
+    vectors.run = {"name": SPACY, "version": version(SPACY), "sha256": checksum}
     return vectors
 
 
@@ -125,36 +110,31 @@ def with_coverage(
     return pd.DataFrame(table, columns=["vectors", *titles.values()], dtype=object)
 
 
-PairBenchmark = Similarities | Analogies | Relations
-
-
-def tuning_sets(also: Iterable[str] = ()) -> list[PairBenchmark]:
-    """Those of `TUNING`, and any others by name, less every pair that a test set also holds."""
-    named: dict[str, Any] = {name: row.read for name, row in NAMED_BENCHMARKS.items()}
-    tests = [men_lemmas(), *(named[name]() for name in TABLE_1)]
-    held_out = {unordered(p) for t in tests if isinstance(t, PairBenchmark) for p in t.word_pairs()}
-    whole: list[PairBenchmark] = [named["simverb"](), named["bats"](), semeval("Training")]
-    whole += [named[name]() for name in also]
-    return [b.without(lambda pair: unordered(pair) in held_out) for b in whole]
+def tuning_sets(also: Iterable[str] = ()) -> list[Any]:
+    """Read those of `TUNING`, and any others by name, less every pair that a test set holds."""
+    tests: list[Any] = [wg.read_benchmark(name) for name in ("men-lemmas", *TABLE_1)]
+    paired = (test for test in tests if hasattr(test, "word_pairs"))
+    held_out = {unordered(pair) for test in paired for pair in test.word_pairs()}
+    names = ["simverb", "bats", "semeval2012-training", *also]
+    whole: list[Any] = [wg.read_benchmark(name) for name in names]
+    return [found.without(lambda pair: unordered(pair) in held_out) for found in whole]
 
 
 def tuning_words(also: Iterable[str] = ()) -> list[str]:
-    """In lower case, the words that they ask about."""
-    sets = tuning_sets(also)
-    words = {w for b in sets if isinstance(b, Analogies) for q in b.questions for w in q[:3]}
-    words.update(*(b.words() for b in sets if not isinstance(b, Analogies)))
+    """List the words that the tuning sets ask about, in lower case."""
+    words: set[str] = set()
+    for found in tuning_sets(also):
+        asked = (word for question in getattr(found, "questions", ()) for word in question[:3])
+        words.update(asked if found.name == "bats" else found.words())
     return sorted(set(map(str.lower, words)))
 
 
-def tuning_sets_of_inflection() -> list[PairBenchmark]:
-    """BATS keeps only its questions on plurals, comparatives and tenses."""
-    return [
-        replace(b, questions=[q for q in b.questions if q.category.startswith("I")])
-        if isinstance(b, Analogies)
-        else b
-        for b in tuning_sets()
-    ]
+def tuning_sets_of_inflection() -> list[Any]:
+    """Read the tuning sets, with only BATS's questions on plurals, comparatives and tenses."""
+    simverb, bats, relations = tuning_sets()
+    inflections = [question for question in bats.questions if question.category.startswith("I")]
+    return [simverb, replace(bats, questions=inflections), relations]
 
 
-def unordered(pair: WordPair) -> frozenset[str]:
+def unordered(pair: tuple[str, str]) -> frozenset[str]:
     return frozenset(map(str.lower, pair))

@@ -1,44 +1,36 @@
-"""The book's own results: read when the book is built, and measured only when asked."""
+"""The book's own results, and the one rule for them: each is used only while its key holds."""
 
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from wordgeom.book.parameters import FILES, MEASURE_INTO
-from wordgeom.errors import WordgeomError, suggestion
-from wordgeom.models.job import METHOD_VERSION
-from wordgeom.paths import book_sources, cache_folder
-from wordgeom.probing.probe import PROBING_VERSION
-from wordgeom.results import Result, provenance, read_result
-from wordgeom.static.benchmarks import NAMED_BENCHMARKS
-from wordgeom.static.vectors import Vectors
-from wordgeom.store import key_of, stored, stored_under
-from wordgeom.text.downloads import checksum_of, manifest
-from wordgeom.training.train import TRAINING_VERSION
+import wordgeom as wg
+from wordgeom.book.files_read import FilesRead
+from wordgeom.book.fingerprint import fingerprint
+from wordgeom.book.parameters import FILES, MEASURE_INTO, require_known
 
-Tables = Mapping[str, pd.DataFrame] | Result
-Dependency = str | Result | Mapping[str, Any]
+Tables = Mapping[str, pd.DataFrame] | wg.Result
+Dependency = str | wg.Result | Mapping[str, Any]
 
-_VERSIONS = {"measure": METHOD_VERSION, "train": TRAINING_VERSION, "probe": PROBING_VERSION}
+# The data set of each benchmark or corpus that has another name. None comes with gensim.
+_DATA_SETS = {
+    **dict.fromkeys(["simlex999", "ws353", "google", "sample"]),
+    **dict.fromkeys(["stsb-en", "stsb-de"], "stsb_multi"),
+    "stsb-ko": "korsts",
+    "simverb": "simverb3500",
+    "msr": "msr_analogies",
+    "semeval2012": "semeval2012_task2",
+}
 
 
 def stored_results() -> Path:
-    return book_sources() / "book" / "results"
-
-
-def lesson_vectors() -> Vectors:
-    """Small word vectors that come with the package, and need no training and no download.
-
-    They are the book's CBOW-80, trained on Wikipedia, for its 10,000 commonest words in lower case.
-    Each was stored at a byte a dimension, and has length 1.
-    """
-    table = read_result(stored_results() / "lesson").tables["vectors"].set_index("word")
-    return Vectors(table.index, table / np.linalg.norm(table, axis=1, keepdims=True))
+    return wg.book_sources() / "book" / "results"
 
 
 def geometry_path(model: str, corpus: str, protocol: str) -> str:
@@ -46,29 +38,27 @@ def geometry_path(model: str, corpus: str, protocol: str) -> str:
 
 
 def inputs_of(dependencies: Iterable[Dependency]) -> dict[str, Any]:
-    """Only what is named counts, so a new benchmark or data set makes no result stale."""
+    """Describe what a result depends on. Only what is named counts."""
     inputs: dict[str, Any] = {}
-    data_sets = sorted({pinned.data_set for pinned in manifest().values()})
+    checksums = {found.name: found.checksum[:16] for found in wg.fetch()}
     for item in dependencies:
-        if isinstance(item, Result):
-            inputs.setdefault("results", []).append(item.run["key"])
+        if isinstance(item, wg.Result):
+            inputs.setdefault("results", []).append(fingerprint(item))
         elif isinstance(item, Mapping):
             inputs |= item
-        elif item in _VERSIONS:
-            inputs[item] = _VERSIONS[item]
-        elif item in NAMED_BENCHMARKS or item in data_sets:
-            if name := NAMED_BENCHMARKS[item].data_set if item in NAMED_BENCHMARKS else item:
-                inputs.setdefault("data", {})[name] = checksum_of(name)[:16]
+        elif item in wg.METHOD_VERSIONS:
+            inputs[item] = wg.METHOD_VERSIONS[item]
         else:
-            hint = suggestion(item, [*_VERSIONS, *NAMED_BENCHMARKS, *data_sets])
-            raise WordgeomError(f"a result cannot depend on {item!r}{hint}")
+            require_known([item], [*wg.METHOD_VERSIONS, *_DATA_SETS, *checksums], "dependency")
+            if name := _DATA_SETS.get(item, item):
+                inputs.setdefault("data", {})[name] = checksums[name]
     return inputs
 
 
 class StoredResults:
     def __init__(self, chapter: str, quick: bool) -> None:
-        self.chapter, self.quick = chapter, quick
-        target = os.environ.get(MEASURE_INTO) or (cache_folder("quick") if quick else None)
+        self.chapter, self.quick = chapter or "NAME", quick
+        target = os.environ.get(MEASURE_INTO) or (wg.cache_folder("quick") if quick else None)
         self.measuring = target is not None
         self.root = Path(target) if target else stored_results()
 
@@ -77,65 +67,88 @@ class StoredResults:
         path: str,
         inputs: dict[str, Any],
         compute: Callable[[], Tables],
-        rerun: bool = False,
-        after: Iterable[Result] = (),
-    ) -> Result:
-        """`after` are the results whose runs `compute` has to repeat, unless they are cached."""
-        key = key_of(inputs)
+        rerun: bool,
+        after: Iterable[wg.Result],
+    ) -> wg.Result:
+        """Read the result of these inputs, or else compute and store it.
 
-        def run() -> Result:
-            return computed(inputs, compute)
+        `after` are the results whose runs `compute` has to repeat, unless they are cached.
+        """
+        key, folder, known = fingerprint(sorted(inputs.items())), self.root / path, None
+        if not self.measuring:
+            known = wg.read_result(folder) if folder.is_dir() else None  # damage is reported
+            if known and _is_current(known, key):
+                return known
+            folder = wg.cache_folder("experiments") / fingerprint([path, key])
+        with suppress(wg.WordgeomError):
+            if _is_current(found := wg.read_result(folder), key):
+                return found
+        if not (self.measuring or rerun):
+            self._refuse_unasked_run(path, known, after)
+        with FilesRead() as files:
+            result = computed(inputs, compute)
+        result.run.update(key=key, files_read=files.checksums())
+        return _saved(result, folder, path)
 
-        if self.measuring:
-            return stored(self.root / path, key, run, compact=True)
-        # A stored result that is damaged says so here.
-        known = read_result(self.root / path) if (self.root / path).is_dir() else None
-        if known and known.run["key"] == key:
-            return known
-        own = cache_folder("experiments") / key_of({"path": path, "key": key})
-        if stored_under(own, key) is None:
-            self.require_leave_to_run(path, known, rerun, after)
-        return stored(own, key, run)
-
-    def require_leave_to_run(
-        self, path: str, known: Result | None, rerun: bool, after: Iterable[Result] = ()
+    def _refuse_unasked_run(
+        self, path: str, known: wg.Result | None, after: Iterable[wg.Result]
     ) -> None:
-        """A build never starts a long run unasked, and nor does an edit to a stored experiment."""
-        if rerun or not (known or FILES in os.environ):
-            return
-        chapter = self.chapter or "NAME"
-        if known is None:
-            raise WordgeomError(
-                f"book/results/{path} is missing; run `make results CHAPTER={chapter}`"
+        """Let a new experiment run, but not in a build, and no edit of a stored one."""
+        command = f"`make results CHAPTER={self.chapter}`"
+        if known:
+            minutes = sum(sum(_seconds(found)) for found in (known, *after)) / 60
+            took = "under a minute" if minutes < 1 else f"about {minutes:,.0f} min"
+            raise wg.WordgeomError(
+                f"book/results/{path} was measured with other code or inputs, so it is not shown. "
+                f"Measuring it took {took} on two cores.\nAdd rerun=True to this call to run your "
+                f"version into your cache, or store it with {command}."
             )
-        minutes = sum(sum(_seconds(found)) for found in (known, *after)) / 60
-        took = "under a minute" if minutes < 1 else f"about {minutes:,.0f} min"
-        raise WordgeomError(
-            f"book/results/{path} was measured with other code or inputs, so it is not shown. "
-            f"Measuring it took {took} on two cores.\nAdd rerun=True to this call to run your "
-            f"version into your cache, or store it with `make results CHAPTER={chapter}`."
-        )
+        if FILES in os.environ:
+            raise wg.WordgeomError(f"book/results/{path} is missing; run {command}")
 
-    def borrowed(self, path: str) -> Result:
+    def borrowed(self, path: str) -> wg.Result:
         measured_again = not self.quick and (self.root / path).is_dir()
-        return read_result((self.root if measured_again else stored_results()) / path)
+        return wg.read_result((self.root if measured_again else stored_results()) / path)
 
 
-def computed(inputs: dict[str, Any], compute: Callable[[], Tables]) -> Result:
+def computed(inputs: dict[str, Any], compute: Callable[[], Tables]) -> wg.Result:
+    """Run an experiment, and record its inputs and its time."""
     started = time.perf_counter()
     made = compute()
-    tables, run = (made.tables, made.run) if isinstance(made, Result) else (made, {})
+    tables, run = (made.tables, made.run) if isinstance(made, wg.Result) else (made, {})
     if not isinstance(tables, Mapping) or not all(
-        isinstance(t, pd.DataFrame) for t in tables.values()
+        isinstance(table, pd.DataFrame) for table in tables.values()
     ):
-        raise WordgeomError("an experiment returns a dictionary of data frames, or a Result")
-    seconds = round(time.perf_counter() - started, 1)
+        raise wg.WordgeomError("an experiment returns a dictionary of data frames, or a Result")
+    seconds = max(round(time.perf_counter() - started, 1), run.get("seconds", 0))
     record = {name: value for name, value in run.items() if name != "key"}
-    return Result(dict(tables), {"inputs": inputs, **record, "seconds": seconds, **provenance()})
+    return wg.Result(dict(tables), record | {"inputs": inputs, "seconds": seconds})
 
 
-def _seconds(result: Result) -> Iterator[float]:
-    """Its own, and those of the training and distilling that it may have found in a cache."""
+def report_not_stored(path: str, reason: object) -> None:
+    print(f"wordgeom: {path} is computed and not stored, because {reason}", file=sys.stderr)
+
+
+def _is_current(result: wg.Result, key: str) -> bool:
+    return result.run.get("key") == key and FilesRead.are_unchanged(result.run.get("files_read"))
+
+
+def _saved(result: wg.Result, folder: Path, path: str) -> wg.Result:
+    try:
+        wg.read_result(folder)
+    except wg.WordgeomError:  # `save` would keep a damaged table, as one that a user has edited
+        for file in filter(Path.is_file, folder.glob("*")):
+            file.unlink()
+    try:
+        result.save(folder, exact=True)
+    except wg.WordgeomError as error:  # a finished run is worth more than its copy
+        report_not_stored(path, error)
+        return result
+    return wg.read_result(folder)
+
+
+def _seconds(result: wg.Result) -> Iterator[float]:
+    """Give its own, and those of the training and distilling that it may have found in a cache."""
     yield result.run.get("seconds", 0)
     if "curve" in result.tables:
         yield result.tables["curve"]["seconds"].iloc[-1]

@@ -1,38 +1,52 @@
-"""`measure`: from a model and a corpus to a result, through the cache."""
+"""`measure`: from a model and a corpus, or from word vectors, to a result."""
 
-import json
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, overload
 
 import torch
 
-from wordgeom.errors import WordgeomError, notify
-from wordgeom.geometry.layers import BUILT_IN, layer_table, measure_items, word_table
-from wordgeom.geometry.own_measures import OwnMeasures
-from wordgeom.geometry.preview import Preview, preview, require_memory
+from wordgeom.errors import WordgeomError, flag, notify
+from wordgeom.geometry.accumulate import accumulate, layout_of
+from wordgeom.geometry.memory import memory_bytes, require_memory, weight_bytes
+from wordgeom.geometry.own_measures import Functions, chosen_measures, own_measures, try_out
+from wordgeom.geometry.preview import Preview, preview
 from wordgeom.geometry.sampling import Plan, make_plan
-from wordgeom.models.devices import is_out_of_memory
-from wordgeom.models.forward_pass import Batch
-from wordgeom.models.job import Job
+from wordgeom.geometry.tables import layer_table, word_table
+from wordgeom.metrics.measures import MEASURES, Measure
+from wordgeom.models.backend import Backend
+from wordgeom.models.job import Job, tokenizer_digest
 from wordgeom.models.loading import open_model
-from wordgeom.models.processes import SINGLE_PROCESS, ProcessGroup, process_group
-from wordgeom.models.reading import Reading, encode_corpus, layers_of
-from wordgeom.models.sources import ModelLike, Runner
+from wordgeom.models.reading import Reading, encode_corpus, layers_of, too_few_words
+from wordgeom.models.sources import ModelLike
+from wordgeom.option_sets import takes_options
 from wordgeom.options import Options
 from wordgeom.paths import cache_folder, user_path
-from wordgeom.plot import picture_of_layers
+from wordgeom.processes import SINGLE_PROCESS, ProcessGroup, process_group
 from wordgeom.results import Result, provenance
 from wordgeom.store import export, key_of, require_exportable, stored, stored_under
 from wordgeom.text.corpora import CorpusLike, corpus_path
+from wordgeom.versions import METHOD_VERSIONS
+from wordgeom.word_vectors import VectorStream, WordVectors, stream_of
+
+# The options that do not say how text is read or how a model runs.
+_FOR_VECTORS = (
+    "protocol",
+    "layers",
+    "min_contexts",
+    "seed",
+    "scratch_gb",
+    "device",
+    "batch_tokens",
+)
 
 
 @overload
 def measure(
-    model: ModelLike,
+    model: ModelLike | WordVectors,
     corpus: CorpusLike = ...,
     out: str | Path | None = ...,
     *,
@@ -42,7 +56,7 @@ def measure(
 ) -> Result: ...
 @overload
 def measure(
-    model: ModelLike,
+    model: ModelLike | WordVectors,
     corpus: CorpusLike = ...,
     out: str | Path | None = ...,
     *,
@@ -50,161 +64,188 @@ def measure(
     distributed: bool = ...,
     **options: Any,
 ) -> Preview: ...
+@takes_options(Options)
 def measure(
-    model: ModelLike,
+    model: ModelLike | WordVectors,
     corpus: CorpusLike = "sts",
     out: str | Path | None = None,
     *,
     check: bool = False,
     distributed: bool = False,
+    standardised: bool = False,
+    word_measures: Functions = None,
+    layer_measures: Functions = None,
     **options: Any,
 ) -> Result | Preview:
     """Measure each layer: random-word similarity, SelfSim, IntraSim, MEV and the cloud's shape.
 
-    With `out`, the `Result` and a picture are also written to that folder. With `check`, nothing
-    is measured: the report says how the model reads the corpus and what the run would cost. With
-    `distributed`, the processes that torchrun started share the run: all must call this, and the
-    first writes.
+    `model` reads `corpus`. In place of both you can give `WordVectors`, from `embed` or from
+    `WordVectors.from_arrays`. With `out`, the `Result` and a picture are also written to that
+    folder. With `check`, nothing is measured: the report says how the model reads the corpus and
+    what the run would cost. With `distributed`, the processes that torchrun started share the run:
+    all must call this, and the first writes.
 
-    Three more options add columns. `standardised=True` gives SelfSim and IntraSim after z-scoring,
-    at the cost of a second pass unless the vectors fit in memory.
-    `word_measures` maps a name to a function from one word's vectors,
-    (n, layers, d), to (layers,). `layer_measures` does so for a sample of all words' vectors. A run
-    with such functions is never cached.
+    Three arguments add columns. `standardised` gives SelfSim and IntraSim after z-scoring, which
+    takes a second pass unless all the vectors fit in `scratch_gb`. `word_measures` maps a name to a
+    function from one word's vectors, (n, layers, d), to (layers,). `layer_measures` does so for a
+    sample of all words' vectors. A run with such functions is never cached.
     """
-    own, chosen = measuring_options(options)
-    if check:
-        return preview(Job.of(model, corpus, chosen), own)
+    measures = chosen_measures(standardised, word_measures, layer_measures)
+    chosen = Options.of(options)
+    if isinstance(model, WordVectors):
+        if check or not isinstance(corpus, str) or corpus != "sts":
+            raise WordgeomError(
+                f"WordVectors take no corpus and no {flag('check')}; give a folder as {flag('out')}"
+            )
+        others = vars(chosen).keys() - set(_FOR_VECTORS)
+        chosen.require_defaults(others, "these vectors are made already, so measure takes no")
+    elif check:
+        return preview(Job.of(model, corpus, chosen), measures)
     sharing = process_group(chosen) if distributed else nullcontext((SINGLE_PROCESS, chosen))
     with sharing as (processes, chosen):
         folder = user_path(out) if out is not None and processes.is_first else None
         if folder:
             require_exportable(folder, ["layers", "words"], corpus_path(corpus))
-        result = replace(Measurement.of(model, corpus, chosen), own=own).cached(processes)
+        if isinstance(model, WordVectors):
+            result = _measure_vectors(model, measures, chosen, processes)
+        else:
+            job = replace(Measurement.of(model, corpus, chosen), measures=measures)
+            result = job.cached(processes)
+    for warning in result.run["warnings"] if processes.is_first else []:
+        notify(f"{result.run['model']['name']}: {warning}")
     if folder:
+        from wordgeom.plot import picture_of_layers  # matplotlib is slow to import
+
         export(result, folder, {"figures.png": picture_of_layers(result)})
     return result
 
 
-def measuring_options(given: dict[str, Any]) -> tuple[OwnMeasures, Options]:
-    rest = dict(given)
-    own = OwnMeasures.taken_from(rest, BUILT_IN)
-    return own, Options.of(rest, also=["standardised", "word_measures", "layer_measures"])
+def measure_stream(
+    stream: VectorStream, plan: Plan, measures: Sequence[Measure], processes: ProcessGroup
+) -> Result:
+    """Make the two tables, with the part of their record that needs no model."""
+    found, table = accumulate(stream, plan, measures, processes), stream.table
+    tables = {
+        "layers": layer_table(stream.layers, found),
+        "words": word_table(table, stream.layers, found),
+    }
+    counts = {
+        "sentences": len(table.sentences),
+        "word_occurrences": len(table),
+        "words": len(table.contexts),
+        "words_with_mev": len(plan.kept),
+    }
+    run = {
+        "counts": counts,
+        "warnings": plan.warnings,
+        "device": str(stream.device),
+        "processes": processes.size,
+        "threads": torch.get_num_threads(),
+        "scratch_bytes": found.scratch_bytes,
+    }
+    return Result(tables, run | provenance())
 
 
-Alongside = Callable[[Job, Runner, Reading], AbstractContextManager[Callable[[Batch], None]]]
+def _measure_vectors(
+    found: WordVectors, measures: Sequence[Measure], options: Options, processes: ProcessGroup
+) -> Result:
+    started, stream = time.perf_counter(), stream_of(found, options)
+    if not stream.table.contexts:
+        raise WordgeomError(
+            f"no word of these vectors occurs in {options.min_contexts} different sentences. "
+            f"Use more text, or lower {flag('min_contexts')}."
+        )
+    try_out(measures, options.min_contexts, len(stream.layers), stream.width, stream.device)
+    plan = make_plan(stream.table, 4 * len(stream.layers) * stream.width, options)
+    require_memory(memory_bytes(layout_of(stream, plan), measures, options, 0, len(plan.word_rows)))
+    result = measure_stream(stream, plan, measures, processes)
+    shape = {"kind": "vectors", "depth": found.layers[-1], "width": stream.width}
+    run = {
+        "method_version": METHOD_VERSIONS["measure"],
+        "model": {"name": "your vectors", "revision": "in memory", **shape},
+        "corpus": {"name": "your sentences"},
+        **found.run,
+    }
+    used = {k: v for k, v in options.group("method").items() if k in _FOR_VECTORS}
+    run["options"] = found.run.get("options", {}) | used
+    return Result(result.tables, run | result.run | {"seconds": _seconds_since(started)})
 
 
 @dataclass(frozen=True)
 class Measurement(Job):
-    own: OwnMeasures = field(default_factory=OwnMeasures)
-    tokenizer: Any = None  # in place of the model's own
-    alongside: Alongside | None = None  # other work that the same pass serves
+    measures: Sequence[Measure] = tuple(MEASURES)
     quiet: bool = False
     # Shared by the steps of one training run, so that its corpus is tokenized once.
-    prepared: dict[str, tuple[Reading, Plan]] | None = None
+    prepared: dict[str, tuple[Reading, Plan]] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
-        added = {"standardised": self.own.standardised, "tokenizer": _digest(self.tokenizer)}
-        return key_of({"job": super().key, **added}) if any(added.values()) else super().key
+        return key_of({"job": super().key, "columns": [[*m.labels] for m in self.measures]})
 
     @property
     def is_cacheable(self) -> bool:
-        return not (self.source.in_memory or self.own.has_functions)
+        return not (self.source.in_memory or own_measures(self.measures))
 
-    def prepare(self) -> tuple[Runner, Reading, Plan]:
-        model = open_model(self.source, self.options, self.tokenizer)
+    def prepare(self) -> tuple[Backend, Reading, Plan]:
+        """Load the model, cut the corpus into its pieces, and choose every sample."""
+        model = open_model(self.source, self.options)
         layers = layers_of(model, self.source, self.options)
-        self.own.try_out(self.options.min_contexts, len(layers), model.width, model.device)
-        # ELMo numbers its tokens as it meets them, so its ids cannot be shared.
-        if self.prepared is None or model.tokenizer is None:
+        try_out(self.measures, self.options.min_contexts, len(layers), model.width, model.device)
+        # Without a tokenizer, nothing says that two models give a sentence the same ids.
+        if model.tokenizer is None:
             return model, *self._read(model)
         limit = getattr(model, "max_length", None)
-        reads_as = str([_digest(model.tokenizer), model.kind, layers, model.width, limit])
+        reads_as = str([tokenizer_digest(model.tokenizer), model.kind, layers, model.width, limit])
         if reads_as not in self.prepared:
             self.prepared[reads_as] = self._read(model)
         return model, *self.prepared[reads_as]
 
-    def _read(self, model: Runner) -> tuple[Reading, Plan]:
+    def _read(self, model: Backend) -> tuple[Reading, Plan]:
         reading = encode_corpus(model, self.source, self.corpus, self.options)
-        require_memory(model, reading, self.options, self.own)
-        return reading, make_plan(reading, model.width, self.options)
+        if not reading.table.contexts:
+            raise too_few_words(self.corpus, self.options)
+        plan = make_plan(reading.table, 4 * len(reading.layers) * model.width, self.options)
+        layout, weights = layout_of(self.stream(model, reading), plan), weight_bytes(model.network)
+        kept = len(plan.word_rows)
+        require_memory(memory_bytes(layout, self.measures, self.options, weights, kept))
+        return reading, plan
 
     def run(self, processes: ProcessGroup = SINGLE_PROCESS) -> Result:
         started = time.perf_counter()
         model, reading, plan = self.prepare()
-        loud = processes.is_first and not self.quiet
-        for warning in reading.warnings if loud else []:
-            notify(f"{self.source.name}: {warning}")
-        label, budget = self.label if loud else None, self.options.batch_tokens
-        others = self.alongside(self, model, reading) if self.alongside else nullcontext()
-        with naming_a_lack_of_memory(plan), others as listener:
-            found = measure_items(
-                model, reading, plan, budget, label, processes, self.own, listener
-            )
-        tables = {
-            "layers": layer_table(reading.layers, found),
-            "words": word_table(reading, plan, found),
-        }
-        run = {
-            **self.record(model),
-            "counts": {**reading.counts, "words_with_mev": len(plan.kept)},
-            "warnings": reading.warnings,
-            "device": str(model.device),
-            "processes": processes.size,
-            "threads": torch.get_num_threads(),
-            "seconds": round(time.perf_counter() - started, 1),
-            "scratch_bytes": plan.scratch_bytes,
-            **provenance(),
-        }
-        return Result(tables, run)
+        stream = self.stream(model, reading, quiet=self.quiet or not processes.is_first)
+        result = measure_stream(stream, plan, self.measures, processes)
+        self.source.require_unchanged()
+        run = self.record(model) | result.run
+        run["tokenizer"] = tokenizer_digest(model.tokenizer)
+        run["counts"] = reading.counts | run["counts"]
+        run["warnings"] = reading.warnings + run["warnings"]
+        return Result(result.tables, run | {"seconds": _seconds_since(started)})
 
     def cached(self, processes: ProcessGroup = SINGLE_PROCESS) -> Result:
         """Run, unless the same weights have already been measured on the same sentences.
 
         Only the first process reads and writes the cache.
         """
-        if len(set(processes.gathered(self.key))) > 1:
+        key, first = self.key, processes.is_first
+        if len(set(processes.gathered(key))) > 1:
             raise WordgeomError("the processes were given different models, corpora or options")
         if not self.is_cacheable:
             return self.run(processes)
-        folder, first = cache_folder("geometry") / self.key, processes.is_first
+        folder = cache_folder("geometry") / key
         found = processes.gathered(self.from_the_cache() if first else None)[0]
-        for warning in found.run["warnings"] if found and first else []:
-            notify(f"{self.source.name}: {warning}")
         if found is None and processes.size == 1:
-            found = stored(folder, self.key, self.run)
-        elif found is None:
+            found = stored(folder, key, self.run)
+        elif found is None:  # every process must run, even if another run fills the cache meanwhile
             made = self.run(processes)
-            found = stored(folder, self.key, lambda: made) if first else made
+            found = stored(folder, key, lambda: made) if first else made
         return Result(found.tables, self.under_these_names(found.run))
 
     def from_the_cache(self) -> Result | None:
-        return (
-            stored_under(cache_folder("geometry") / self.key, self.key)
-            if self.is_cacheable
-            else None
-        )
+        if not self.is_cacheable:
+            return None
+        return stored_under(cache_folder("geometry") / self.key, self.key)
 
 
-@contextmanager
-def naming_a_lack_of_memory(plan: Plan) -> Iterator[None]:
-    try:
-        yield
-    except RuntimeError as error:
-        if not is_out_of_memory(error):
-            raise
-        raise WordgeomError(
-            f"the sums for {len(plan.words):,} words do not fit in memory; choose fewer "
-            "--layers, a higher --min-contexts or a lower --batch-tokens"
-        ) from error
-
-
-def _digest(tokenizer: Any) -> str | None:
-    """Of all that decides its ids. Each call resets its padding and truncation."""
-    if tokenizer is None:
-        return None
-    rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": 0, "truncation": 0}
-    marks = [tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.model_max_length]
-    return key_of({"rules": rules, "marks": marks})
+def _seconds_since(started: float) -> float:
+    return round(time.perf_counter() - started, 1)

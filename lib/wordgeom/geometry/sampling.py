@@ -5,95 +5,96 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wordgeom.errors import WordgeomError
-from wordgeom.models.reading import Indices, Reading, places_of, sentence_starts
+from wordgeom.errors import WordgeomError, flag
+from wordgeom.metrics.measures import SAMPLED_WORDS
+from wordgeom.metrics.tensors import Indices
 from wordgeom.options import Options
+from wordgeom.text.occurrences import Occurrences, protocol_of
 from wordgeom.text.words import seeded_rank
 
-MEV_CONTEXTS = 1000
 BASELINE_WORDS = 1000
 BLOCKS = 20
-SAMPLED_WORDS = 20_000
 
 
 @dataclass(frozen=True)
 class Plan:
-    """An occurrence is known by its place in the list of all words of all sentences."""
+    """Which rows of the table each measure uses. It is made from the table alone."""
 
-    words: list[str]
-    starts: Indices  # sentence -> place of its first word; one more entry closes the last
-    word_at: Indices  # place -> the word that it is a context of, or -1
-    block: Indices  # sentence -> its block for the interval of random-word similarity
-    kept: dict[int, list[int]]  # word -> the places that its MEV uses; fewest places first
-    baseline: list[int]  # places of random words from different sentences
-    sample: Indices  # places of a seeded sample of all occurrences; any start of it is one too
-    scratch_bytes: int
+    block: Indices  # of each sentence
+    kept: dict[int, Indices]  # from a word's number to the contexts whose vectors are kept
+    baseline: Indices  # random words from different sentences
+    sample: Indices  # a seeded sample of all rows; any start of it is one too
+    spare_rows: int  # that the scratch budget has room for besides
+    warnings: list[str]
 
-    def places(self, sentences: list[int]) -> Indices:
-        return places_of(sentences, self.starts)
+    @property
+    def word_rows(self) -> Indices:
+        """The rows of the words and of their baseline."""
+        return np.unique(np.concatenate([self.baseline, *self.kept.values()]))
+
+    def fits_on_disk(self, rows: int) -> bool:
+        return rows <= self.spare_rows
 
 
-def make_plan(reading: Reading, width: int, options: Options) -> Plan:
-    words = sorted(reading.contexts)
-    starts = sentence_starts(reading)
-    word_at = np.full(starts[-1], -1)
-    for index, word in enumerate(words):
-        word_at[reading.contexts[word]] = index
-
-    names = _sentence_names(reading)
-    shuffled, block = shuffled_into_blocks(names, options.seed)
+def make_plan(table: Occurrences, row_bytes: int, options: Options) -> Plan:
+    """Choose every sample. One occurrence's vectors take `row_bytes`."""
+    seed, names, starts = options.seed, _sentence_names(table.sentences), table.starts
+    shuffled, block = _shuffled_into_blocks(names, seed)
     baseline = [
-        int(starts[i] + seeded_rank(options.seed, "word", names[i]) % (starts[i + 1] - starts[i]))
+        starts[i] + seeded_rank(seed, "word", names[i]) % len(table.words[i])
         for i in shuffled[:BASELINE_WORDS]
     ]
+    words, most = list(table.contexts), protocol_of(options).most_contexts
 
-    def mev_contexts(word: str) -> list[int]:
-        places = reading.contexts[word]
-        if options.protocol == "released" or len(places) <= MEV_CONTEXTS:
-            return places
-        sentences = np.searchsorted(starts, places, side="right") - 1
-        ranks = [seeded_rank(options.seed, word, names[i]) for i in sentences]
-        return [places[i] for i in np.argsort(ranks)[:MEV_CONTEXTS]]
+    def contexts_to_keep(word: str) -> Indices:
+        rows = np.array(table.contexts[word])
+        if most is None or len(rows) <= most:
+            return rows
+        ranks = [seeded_rank(seed, word, names[i]) for i in table.sentence_at[rows].tolist()]
+        return rows[np.argsort(ranks)[:most]]
 
-    row_bytes = 4 * len(reading.layers) * width
-    room = int(options.scratch_gb * 1e9) // row_bytes
-    kept: dict[int, list[int]] = {}
-    rows = len(baseline)
-    for index in np.argsort([seeded_rank(options.seed, "scratch", word) for word in words]):
-        places = mev_contexts(words[index])
+    kept, warnings = {}, []
+    room = int(options.scratch_gb * 1e9) // row_bytes - len(baseline)
+    for number in np.argsort([seeded_rank(seed, "scratch", word) for word in words]).tolist():
+        rows = contexts_to_keep(words[number])
         # Stopping, where skipping would fill the room, keeps the sample fair to frequent words.
-        if rows + len(places) > room:
+        if len(rows) > room:
             break
-        kept[int(index)] = places
-        rows += len(places)
+        kept[number], room = rows, room - len(rows)
+    budget = flag("scratch_gb", options.scratch_gb)
     if not kept:
-        raise WordgeomError(f"--scratch-gb {options.scratch_gb} is too small for any word's MEV")
+        raise WordgeomError(f"{budget} is too small for any word's MEV")
     if len(kept) < len(words):
-        reading.warnings.append(
+        warnings.append(
             f"MEV uses a seeded sample of {len(kept):,} of the {len(words):,} words, "
-            f"to stay within --scratch-gb {options.scratch_gb:g}."
+            f"to stay within {budget}."
         )
-    kept = dict(sorted(kept.items(), key=lambda item: (len(item[1]), item[0])))
     # Sentences are in their seeded order first, so that the corpus's own does not count.
-    sample = np.random.default_rng(options.seed).permutation(places_of(shuffled.tolist(), starts))
-    sample = sample[:SAMPLED_WORDS].copy()
-    return Plan(words, starts, word_at, block, kept, baseline, sample, rows * row_bytes)
+    sample = np.random.default_rng(seed).permutation(table.rows_of(shuffled))[:SAMPLED_WORDS]
+    return Plan(block, kept, np.array(baseline), sample.copy(), room, warnings)
 
 
-def shuffled_into_blocks(sentences: list[str], seed: int) -> tuple[Indices, Indices]:
-    """The sentences in a seeded order, and the block of each."""
+def sentence_blocks(sentences: list[str], seed: int = 0) -> Indices:
+    """Number each of these distinct sentences by the block that `measure` puts it in.
+
+    There are twenty random blocks, and a measure's spread over them gives its interval.
+    """
+    return _shuffled_into_blocks(sentences, seed)[1]
+
+
+def _shuffled_into_blocks(sentences: list[str], seed: int) -> tuple[Indices, Indices]:
+    """Return a seeded order of the sentences, and the block of each."""
     shuffled = np.argsort([seeded_rank(seed, "sentence", text) for text in sentences])
     block = np.empty_like(shuffled)
     block[shuffled] = np.arange(len(sentences)) % min(BLOCKS, len(sentences) // 2)
     return shuffled, block
 
 
-def _sentence_names(reading: Reading) -> list[str]:
-    """The text, and which copy of it this is where repeats are kept."""
+def _sentence_names(sentences: list[str]) -> list[str]:
+    """Name each sentence by its text, and by which copy of it this is where repeats count."""
     copies: Counter[str] = Counter()
     names = []
-    for sentence in reading.sentences:
-        copy = copies[sentence.text]
-        names.append(f"{sentence.text}\0{copy}" if copy else sentence.text)
-        copies[sentence.text] += 1
+    for text in sentences:
+        names.append(f"{text}\0{copies[text]}" if copies[text] else text)
+        copies[text] += 1
     return names

@@ -5,7 +5,7 @@ from math import atanh, nan, sqrt, tanh
 from typing import NamedTuple, Self
 
 import torch
-from scipy import stats
+from scipy import special
 from torch import Tensor
 
 from wordgeom.metrics.tensors import as_float64
@@ -49,7 +49,7 @@ def resampled(statistic: Callable[[Tensor], Tensor], n: int, seed: int) -> Tenso
 
 
 def resampled_means(values: Tensor, seed: int, groups: Tensor | None = None) -> Tensor:
-    """Values with the same label in `groups` are drawn together."""
+    """Give the mean of n values in each of 1,000 resamples. A group's values are drawn together."""
     values = as_float64(values).cpu()
     labels = torch.arange(len(values)) if groups is None else groups.cpu()
     _, group, sizes = labels.unique(return_inverse=True, return_counts=True)
@@ -73,8 +73,8 @@ def share_interval(share: float, size: SampleSize, draws: Tensor) -> tuple[float
     if size.groups >= _ENOUGH_GROUPS and rarer >= _ENOUGH_OF_EACH and 0 < low < high < 1:
         return low, high
     right, wrong = share * size.effective, (1 - share) * size.effective
-    low = float(stats.beta.ppf(0.025, right, wrong + 1)) if right else 0.0
-    return low, float(stats.beta.ppf(0.975, right + 1, wrong)) if wrong else 1.0
+    low = float(special.betaincinv(right, wrong + 1, 0.025)) if right else 0.0
+    return low, float(special.betaincinv(right + 1, wrong, 0.975)) if wrong else 1.0
 
 
 def correlation_interval(rho: float, pairs: int, draws: Tensor) -> tuple[float, float]:
@@ -83,7 +83,7 @@ def correlation_interval(rho: float, pairs: int, draws: Tensor) -> tuple[float, 
         return nan, nan
     if pairs >= _ENOUGH_GROUPS:
         return interval(draws)
-    margin = stats.norm.ppf(0.975) * sqrt((1 + rho**2 / 2) / (pairs - 3))
+    margin = special.ndtri(0.975) * sqrt((1 + rho**2 / 2) / (pairs - 3))
     return tanh(atanh(rho) - margin), tanh(atanh(rho) + margin)
 
 
@@ -105,7 +105,7 @@ def mean_and_margin(samples: Tensor) -> tuple[Tensor, Tensor]:
     values = as_float64(samples).cpu()
     n, mean = (~values.isnan()).sum(dim=0), values.nanmean(dim=0)
     error = ((values - mean).square().nansum(dim=0) / (n * (n - 1))).sqrt()
-    return mean, error * torch.as_tensor(stats.t.ppf(0.975, n.numpy() - 1))
+    return mean, error * torch.as_tensor(special.stdtrit(n.numpy() - 1, 0.975))
 
 
 def bootstrap_interval(

@@ -3,34 +3,45 @@
 import torch
 from torch import Tensor
 
-from wordgeom.metrics.tensors import as_float64, unit
+from wordgeom.metrics.accumulator import Accumulator, Batch, Layout
+from wordgeom.metrics.tensors import add_rows, as_float64, unit
+
+_ROUNDING = 1e-12  # a smaller share of the squared length is float32's, and no variance
 
 
-def variances(vectors: Tensor) -> Tensor:
-    """λ, the eigenvalues of the covariance: (n, ..., d) to (..., d)."""
-    x = centre(as_float64(vectors)).movedim(0, -2)
-    eigenvalues: Tensor = torch.linalg.eigvalsh(x.mT @ x / len(vectors))
-    return eigenvalues.clamp(min=0)
+class Spectrum:
+    """λ, the variances along the principal directions of (n, ..., d) vectors."""
+
+    def __init__(self, vectors: Tensor) -> None:
+        x = as_float64(vectors)
+        mean = x.mean(dim=0)
+        deviations = (x - mean).movedim(0, -2)
+        variances = torch.linalg.eigvalsh(deviations.mT @ deviations / len(x)).clamp(min=0)
+        varies = variances.sum(dim=-1) > _ROUNDING * mean.square().sum(dim=-1)
+        self.variances: Tensor = variances.where(varies[..., None], torch.nan)
+
+    def iso_score(self) -> Tensor:
+        directions = self.variances.sum(dim=-1).square() / self.variances.square().sum(dim=-1)
+        return (directions - 1) / (self.variances.shape[-1] - 1)
+
+    def effective_rank(self) -> Tensor:
+        shares = self.variances / self.variances.sum(dim=-1, keepdim=True)
+        return (-torch.xlogy(shares, shares).sum(dim=-1)).exp()
 
 
 def iso_score(vectors: Tensor) -> Tensor:
     """IsoScore (Rudman et al. 2022), from 0 for a line to 1 for a ball: (n, ..., d) to (...)."""
-    return iso_score_of(variances(vectors))
-
-
-def iso_score_of(eigenvalues: Tensor) -> Tensor:
-    directions = eigenvalues.sum(dim=-1).square() / eigenvalues.square().sum(dim=-1)
-    return (directions - 1) / (eigenvalues.shape[-1] - 1)
+    return Spectrum(vectors).iso_score()
 
 
 def effective_rank(vectors: Tensor) -> Tensor:
     """How many directions share the variance, as exp of its entropy: (n, ..., d) to (...)."""
-    return effective_rank_of(variances(vectors))
+    return Spectrum(vectors).effective_rank()
 
 
-def effective_rank_of(eigenvalues: Tensor) -> Tensor:
-    shares = eigenvalues / eigenvalues.sum(dim=-1, keepdim=True)
-    return (-torch.xlogy(shares, shares).sum(dim=-1)).exp()
+def rank_and_iso_score(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    spectrum = Spectrum(vectors)
+    return spectrum.effective_rank(), spectrum.iso_score()
 
 
 def top_dimension_share(vectors: Tensor) -> Tensor:
@@ -39,12 +50,23 @@ def top_dimension_share(vectors: Tensor) -> Tensor:
     After Timkey and van Schijndel (2021). It is NaN unless that mean is positive.
     """
     u = unit(as_float64(vectors))
-    return top_share_of(u.sum(dim=0).square() - u.square().sum(dim=0))
-
-
-def top_share_of(by_dimension: Tensor) -> Tensor:
+    by_dimension = u.sum(dim=0).square() - u.square().sum(dim=0)
     total = by_dimension.sum(dim=-1)
     return by_dimension.amax(dim=-1) / total.where(total > 0, torch.nan)
+
+
+class NormRatio(Accumulator):
+    """The length of the longest word vector over that of the median one."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.norms = layout.zeros(layout.occurrences, layout.layers)
+
+    def update(self, batch: Batch) -> None:
+        add_rows(self.norms, batch.rows, batch.norms)
+
+    def compute(self) -> Tensor:
+        norms = self.norms.cpu()  # CUDA has no deterministic median
+        return norms.amax(dim=0) / norms.median(dim=0).values
 
 
 def intrinsic_dimension(vectors: Tensor) -> Tensor:
@@ -78,13 +100,21 @@ def centre(vectors: Tensor) -> Tensor:
 
 
 def z_score(vectors: Tensor) -> Tensor:
-    """Each dimension gets mean 0 and variance 1 over the n vectors. The shape stays."""
+    """Give each dimension mean 0 and variance 1 over the n vectors. The shape stays."""
+    vectors = torch.as_tensor(vectors)
     spread = vectors.std(dim=0, correction=0)
     return centre(vectors) / spread.where(spread > 0, 1)
 
 
 def remove_top_components(vectors: Tensor, count: int) -> Tensor:
     """Centre (n, d) vectors, and project out the directions in which they vary most."""
+    vectors = torch.as_tensor(vectors)
     centred = as_float64(centre(vectors))
     top: Tensor = torch.linalg.eigh(centred.T @ centred).eigenvectors.flip(1)[:, :count]
     return (centred - centred @ top @ top.T).to(vectors)
+
+
+def mean_and_deviation(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """Return each dimension's mean and standard deviation. A constant one has the deviation 1."""
+    variance, mean = torch.var_mean(as_float64(vectors), dim=0, correction=0)
+    return mean, variance.where(variance > _ROUNDING * mean.square(), 1).sqrt()

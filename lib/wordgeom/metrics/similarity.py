@@ -1,11 +1,73 @@
-"""The three cosine measures, and CKA, as their equations are written."""
+"""The three cosine measures, each as an accumulator and as one call, and CKA."""
 
-from math import nan
-
+import numpy as np
+import torch
 from torch import Tensor
 from torch.linalg import matrix_norm
 
-from wordgeom.metrics.tensors import as_float64, sentence_means, squared_norm, unit
+from wordgeom.metrics.accumulator import Accumulator, Batch, Layout, in_one_batch
+from wordgeom.metrics.tensors import add_rows, as_float64, dot, squared_norm, sum_by, unit
+
+
+class RandomWordSimilarity(Accumulator):
+    """The expected cosine of two words from two different sentences."""
+
+    def __init__(self, layout: Layout) -> None:
+        # Each block of sentences has its own sums, so that their spread gives an interval.
+        self.block, blocks = layout.block, layout.block.max() + 1
+        self.total = layout.zeros(blocks, layout.layers, layout.width)
+        self.squares = layout.zeros(blocks, layout.layers)
+        self.n = layout.zeros(blocks, 1)
+
+    def update(self, batch: Batch) -> None:
+        m, block = batch.mean_unit_vectors, self.block[batch.sentences]
+        add_rows(self.total, block, m)
+        add_rows(self.squares, block, squared_norm(m))
+        add_rows(self.n, block, torch.ones(len(m), 1))
+
+    def compute(self) -> Tensor:
+        total, squares, n = self.total.sum(0), self.squares.sum(0), self.n.sum(0)
+        return (squared_norm(total) - squares) / pairs(n)
+
+    def by_block(self) -> Tensor:
+        return (squared_norm(self.total) - self.squares) / pairs(self.n)
+
+
+class SelfSimilarity(Accumulator):
+    """For each word, the mean cosine over all pairs of its vectors."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.total = layout.zeros(layout.words, layout.layers, layout.width)
+        self.n = self.total.new_zeros(layout.words, 1)
+
+    def update(self, batch: Batch) -> None:
+        words, uses = np.unique(batch.word[batch.word >= 0], return_counts=True)
+        sums_of_unit_vectors = sum_by(batch.word, batch.vectors, weights=1 / batch.norms)
+        add_rows(self.total, words, sums_of_unit_vectors)
+        add_rows(self.n, words, torch.tensor(uses[:, None]))
+
+    def compute(self) -> Tensor:
+        return (squared_norm(self.total) - self.n) / pairs(self.n)
+
+
+class IntraSentenceSimilarity(Accumulator):
+    """For each sentence, the mean cosine between its words and their mean."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.values = layout.zeros(len(layout.block), layout.layers)
+
+    def update(self, batch: Batch) -> None:
+        # The sum of a sentence's vectors points the same way as their mean.
+        direction = unit(as_float64(sum_by(batch.sentence, batch.vectors)))
+        add_rows(self.values, batch.sentences, dot(batch.mean_unit_vectors, direction))
+
+    def compute(self) -> Tensor:
+        return self.values
+
+
+def pairs(n: Tensor) -> Tensor:
+    """Count the ordered pairs of n different things. Without any, a mean over them is NaN."""
+    return (n * n - n).where(n > 1, torch.nan)
 
 
 def random_word_similarity(vectors: Tensor, sentence: Tensor) -> Tensor:
@@ -13,29 +75,29 @@ def random_word_similarity(vectors: Tensor, sentence: Tensor) -> Tensor:
 
     `sentence` holds an integer label for each of the n vectors.
     """
-    m = sentence_means(unit(as_float64(vectors)), sentence)
-    pairs = len(m) ** 2 - len(m)
-    return (squared_norm(m.sum(dim=0)) - squared_norm(m).sum(dim=0)) / (pairs or nan)
+    measure = in_one_batch(RandomWordSimilarity, vectors, sentence)
+    return measure.compute().view(vectors.shape[1:-1])
 
 
 def self_similarity(vectors: Tensor) -> Tensor:
     """The mean cosine over all pairs of one word's n vectors: (n, ..., d) to (...)."""
-    u, n = unit(as_float64(vectors)), len(vectors)
-    return (squared_norm(u.sum(dim=0)) - n) / (n * n - n or nan)
+    return in_one_batch(SelfSimilarity, vectors).compute().view(vectors.shape[1:-1])
 
 
 def intra_sentence_similarity(vectors: Tensor) -> Tensor:
     """The mean cosine between a sentence's k words and their mean: (k, ..., d) to (...)."""
-    v = as_float64(vectors)
-    cosines = (unit(v) * unit(v.mean(dim=0))).sum(dim=-1)
-    return cosines.mean(dim=0)
+    values = in_one_batch(IntraSentenceSimilarity, vectors).compute().view(vectors.shape[1:-1])
+    return values if len(vectors) else values.fill_(torch.nan)
 
 
 def similarity_by_dimension(vectors: Tensor, sentence: Tensor) -> Tensor:
     """What each dimension adds to `random_word_similarity`: (n, ..., d) to (..., d)."""
-    m = sentence_means(unit(as_float64(vectors)), sentence)
-    pairs = len(m) ** 2 - len(m)
-    return (m.sum(dim=0).square() - m.square().sum(dim=0)) / (pairs or nan)
+    u = unit(as_float64(vectors))
+    _, label, lengths = torch.as_tensor(sentence).cpu().unique(True, True, True)
+    sums = sum_by(label.numpy(), u.reshape(len(u), 1, -1))
+    m = (sums / lengths.to(u)[:, None, None]).view(len(lengths), *u.shape[1:])
+    by_dimension: Tensor = m.sum(dim=0).square() - m.square().sum(dim=0)
+    return by_dimension / pairs(m.new_tensor(len(m)))
 
 
 def linear_cka(x: Tensor, y: Tensor) -> Tensor:

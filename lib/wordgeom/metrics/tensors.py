@@ -1,12 +1,27 @@
-"""What the kernels share: float64 wherever the device has it, lengths, and means by sentence."""
+"""What the kernels share: float64 wherever the device has it, lengths, and sums by label."""
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+# Labels and row numbers stay on the host, so that using them never waits for a GPU.
+Indices = NDArray[np.int64]
 
 
 def summing_device(device: torch.device) -> torch.device:
-    """Apple's MPS has no float64, so its sums are kept on the CPU."""
+    """Return the device that keeps this one's sums. Apple's MPS has no float64."""
     return torch.device("cpu") if device.type == "mps" else device
+
+
+def device_with_room(device: torch.device, size: int) -> torch.device:
+    """Return the GPU if `size` bytes take under half of its free memory, and else the CPU."""
+    if device.type != "cuda":
+        return summing_device(device)
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    free = torch.cuda.mem_get_info(device)[0] + cached
+    return device if size < free / 2 else torch.device("cpu")
 
 
 def as_float64(values: Tensor) -> Tensor:
@@ -15,7 +30,8 @@ def as_float64(values: Tensor) -> Tensor:
 
 
 def unit(vectors: Tensor) -> Tensor:
-    """Each vector at length 1. A zero vector has no direction, so it becomes NaN."""
+    """Scale each vector to length 1. A zero vector has no direction, so it becomes NaN."""
+    vectors = torch.as_tensor(vectors)
     return vectors.div(torch.linalg.vector_norm(vectors, dim=-1, keepdim=True))
 
 
@@ -23,11 +39,34 @@ def squared_norm(vectors: Tensor) -> Tensor:
     return torch.square(torch.linalg.vector_norm(vectors, dim=-1))
 
 
-def sentence_means(vectors: Tensor, sentence: Tensor, sentences: int | None = None) -> Tensor:
-    """The mean of each sentence's rows. If `sentences` is given, they are numbered from 0."""
-    if sentences is None:
-        labels, sentence = torch.as_tensor(sentence).to(vectors.device).unique(return_inverse=True)
-        sentences = len(labels)
-    sums = vectors.new_zeros(sentences, *vectors.shape[1:]).index_add_(0, sentence, vectors)
-    lengths = vectors.new_zeros(sentences).index_add_(0, sentence, vectors.new_ones(len(sentence)))
-    return sums / lengths.view(-1, *[1] * (vectors.dim() - 1))
+def dot(one: Tensor, other: Tensor) -> Tensor:
+    return (one * other).sum(dim=-1)
+
+
+def sum_by(label: Indices, vectors: Tensor, weights: Tensor | None = None) -> Tensor:
+    """Add up the (rows, layers, d) vectors that share a label, each times its weight.
+
+    The sums come in the order of their labels, and rows labelled -1 are left out.
+    `embedding_bag` does this without a weighted copy of the vectors.
+    """
+    _, layers, width = vectors.shape
+    rows = np.argsort(label, kind="stable")[np.count_nonzero(label < 0) :]
+    _, firsts = np.unique(label[rows], return_index=True)
+    layer = np.arange(layers)[:, None]
+    members, starts = (
+        torch.as_tensor(places.ravel(), device=vectors.device)
+        for places in (rows * layers + layer, firsts + len(rows) * layer)
+    )
+    chosen = None if weights is None else weights.flatten()[members]
+    table = vectors.flatten(0, 1)
+    sums = embedding_bag(members, table, starts, mode="sum", per_sample_weights=chosen)
+    return sums.view(layers, len(firsts), width).transpose(0, 1)
+
+
+def add_rows(total: Tensor, rows: Indices, values: Tensor) -> None:
+    """Do `total[rows] += values` in float64. A row may be named more than once."""
+    index = torch.as_tensor(rows, device=total.device)
+    # Small float64 copies stay in a CPU's cache.
+    step = max(1, 300_000 // total[0].numel() if total.is_cpu else len(rows))
+    for some, part in zip(index.split(step), values.to(total.device).split(step), strict=True):
+        total.index_add_(0, some, part.double())

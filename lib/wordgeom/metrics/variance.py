@@ -1,11 +1,20 @@
-"""A word's best single direction, and how much it explains, as the equations are written."""
+"""A word's best single direction, and how much of its vectors that direction explains.
 
+Let X hold a word's n vectors as rows. Let Y be √n times their mean, stacked on their deviations
+from it. Then YᵀY = XᵀX, so X's squared singular values are the eigenvalues of the small matrix
+YYᵀ. With the mean set apart, float32 keeps a small spread however far from the origin it lies.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize, pad
 
-from wordgeom.metrics.tensors import as_float64
+from wordgeom.metrics.eigenvectors import times, top_eigenvector
+from wordgeom.metrics.padding import like_sizes
+from wordgeom.metrics.tensors import as_float64, dot
 
 # Centred variance below this share of the uncentred is float32 rounding, not context.
 NO_SPREAD = 1e-9
@@ -24,23 +33,113 @@ def maximum_explainable_variance(vectors: Tensor) -> ExplainableVariance:
 
     They are named `mev`, `centred` and `released`. The last two are NaN where all n are equal.
     """
-    x = as_float64(vectors).movedim(0, -2)
-    centred = x - x.mean(dim=-2, keepdim=True)
-    _, sigma, directions = torch.linalg.svd(x, full_matrices=False)
-    best = directions[..., :1, :].mT
+    return explainable_variance(as_float64(vectors))
 
-    length, spread = sigma.square().sum(dim=-1), centred.square().sum(dim=(-2, -1))
+
+def explainable_variance(vectors: Tensor, n: Tensor | None = None) -> ExplainableVariance:
+    """Do the same in the vectors' own precision. With `n`, any further rows are zero padding."""
+    y = _mean_and_deviations(vectors, n)
+    return explained_shares(y @ y.mT)
+
+
+def explained_shares(products: Tensor) -> ExplainableVariance:
+    """The three shares, from the dot products of a word's mean and of its deviations from it.
+
+    Row and column 0 of `products` belong to √n times the mean.
+    """
+    deviations = products[..., 1:, 1:]
+    spread = as_float64(deviations.diagonal(dim1=-2, dim2=-1)).sum(dim=-1)
+    length = spread + as_float64(products[..., 0, 0])
     spread = spread.where(spread > NO_SPREAD * length, torch.nan)
+
+    best = top_eigenvector(products)
+    best_centred = top_eigenvector(deviations, for_its_value=True)
+    largest = eigenvalue(products, best)  # σ₁²
     return ExplainableVariance(
-        mev=sigma[..., 0].square() / length,
-        centred=torch.linalg.svdvals(centred)[..., 0].square() / spread,
-        released=(centred @ best).square().sum(dim=(-2, -1)) / spread,
+        mev=largest / length,
+        centred=eigenvalue(deviations, best_centred) / spread,
+        # Of σ₁², the part that lies in the deviations and not in the mean.
+        released=largest * best[..., 1:].square().sum(dim=-1) / spread,
     )
+
+
+def eigenvalue(matrices: Tensor, vectors: Tensor) -> Tensor:
+    """Return vᵀAv. The first term may dwarf the others, so it is added in float64."""
+    first, rest = vectors[..., 0], pad(vectors[..., 1:], (1, 0))
+    image, corner = times(matrices, rest), as_float64(matrices[..., 0, 0])
+    return first.square() * corner + 2 * first * image[..., 0] + dot(rest, image)
 
 
 def first_singular_vector(vectors: Tensor) -> Tensor:
     """The unit vector that explains most of n, along their mean: (n, ..., d) to (..., d)."""
-    x = as_float64(vectors).movedim(0, -2)
-    v: Tensor = torch.linalg.svd(x, full_matrices=False).Vh[..., 0, :]
-    along_mean = (v * x.mean(dim=-2)).sum(dim=-1, keepdim=True)
-    return v.where(along_mean >= 0, -v)
+    return best_direction(as_float64(vectors))
+
+
+def best_direction(vectors: Tensor) -> Tensor:
+    """The first singular vector of (n, ..., d), computed in the vectors' own precision."""
+    y = _mean_and_deviations(vectors)
+    weights = top_eigenvector(y @ y.mT)
+    direction = normalize(times(y.mT, weights), dim=-1, eps=0)
+    along_mean = dot(direction, y[..., 0, :])[..., None]
+    return direction.where(along_mean >= 0, -direction)
+
+
+def _mean_and_deviations(vectors: Tensor, n: Tensor | None = None) -> Tensor:
+    """Turn (n, ..., d) into Y."""
+    x = vectors.movedim(0, -2)
+    *batch, most, width = x.shape
+    count = most if n is None else n[..., None, None]
+    mean, y = x.sum(dim=-2, keepdim=True) / count, x.new_empty(*batch, most + 1, width)
+    y[..., :1, :] = mean * count**0.5
+    deviations = y[..., 1:, :].copy_(x).sub_(mean)
+    if n is not None:
+        deviations *= torch.arange(most, device=x.device)[:, None] < count
+    if most > 2 * width and not x.requires_grad:  # d rows can have the same DᵀD as these n
+        y = torch.cat([y[..., :1, :], torch.linalg.qr(deviations, mode="r").R], dim=-2)
+    return y
+
+
+def explainable_variance_of_groups(vectors: Tensor, sizes: Sequence[int]) -> ExplainableVariance:
+    """Cut (n, layers, d) into disjoint groups of each size, and average each share over them.
+
+    `sizes` rise, and each result is (sizes, layers). All groups share one matrix of dot products.
+    It is in float64, since one huge vector may dwarf the groups that do not hold it.
+    """
+    x = as_float64(vectors).transpose(0, 1)
+    gram, (layers, total, _) = x @ x.mT, x.shape
+    means = []
+    for some in like_sizes(sizes, lambda n: total * n * layers, gram.device):
+        blocks = [_diagonal_blocks(gram, n) for n in sizes[some]]
+        products = _centred_products(blocks).to(vectors.dtype)
+        shares = torch.stack(list(explained_shares(products)), dim=1)
+        means += [groups.nanmean(dim=0) for groups in shares.split(list(map(len, blocks)))]
+    return ExplainableVariance(*torch.stack(means, dim=1))
+
+
+def _diagonal_blocks(gram: Tensor, n: int) -> Tensor:
+    """View (layers, total, total) as the (groups, layers, n, n) along its diagonal."""
+    layers, total, _ = gram.shape
+    return gram.as_strided((total // n, layers, n, n), (n * total + n, total * total, total, 1))
+
+
+def _centred_products(blocks: list[Tensor]) -> Tensor:
+    """Turn each group's XXᵀ into its YYᵀ, padded with zeros to the size of the last."""
+    _, layers, most, _ = blocks[-1].shape
+    products = blocks[0].new_zeros(sum(map(len, blocks)), layers, most + 1, most + 1)
+    inner, first = products[..., 1:, 1:], 0
+    for block in blocks:
+        groups, _, size, _ = block.shape
+        inner[first : first + groups, :, :size, :size] = block
+        first += groups
+    sizes = [block.shape[-1] for block in blocks for _ in range(len(block))]
+    n = products.new_tensor(sizes)[:, None, None]
+    real = torch.arange(most, device=products.device) < n
+    with_mean = inner.sum(dim=-1) / n
+    of_mean = with_mean.sum(dim=-1, keepdim=True) / n
+    offset = (with_mean - of_mean) * real
+    inner.sub_(with_mean[..., None]).sub_(offset[..., None, :])
+    if len(blocks) > 1:
+        inner.mul_(real[..., None]).mul_(real[..., None, :])
+    border = torch.cat([n * of_mean, n.sqrt() * offset], dim=-1)
+    products[..., 0], products[..., 0, :] = border, border
+    return products

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, flag
 
 _SAVED = "base_model.model."  # how PEFT starts each weight's name
 
@@ -28,8 +28,9 @@ def merge_adapter(name: str, network: Any, folder: Path) -> None:
     require_changed_layers(settings)
     if any(weight.is_meta for weight in network.parameters()):  # the merge would be lost
         raise WordgeomError(
-            f"the adapter {name} cannot be merged into weights that --device-map has offloaded. "
-            "Raise --max-memory, or save the merged model with merge_and_unload()."
+            f"the adapter {name} cannot be merged into weights that {flag('device_map')} has "
+            f"offloaded. Raise {flag('max_memory')}, or save the merged model with "
+            "merge_and_unload()."
         )
     saved = peft.load_peft_weights(str(folder), device="cpu")
     holder, inside = network, _SAVED

@@ -7,8 +7,8 @@ from functools import cache
 from itertools import takewhile
 from typing import Any
 
-from wordgeom.errors import WordgeomError
-from wordgeom.models.sources import Encoded
+from wordgeom.errors import WordgeomError, flag
+from wordgeom.models.backend import Encoded
 from wordgeom.text.words import Span, word_spans
 
 _SENTENCES_AT_ONCE = 2000
@@ -80,6 +80,7 @@ class Aligner:
             (*opening, *body, *closing),
             [sys.intern(text[word.start : word.stop]) for word in spans],
             [Span(span.start + len(opening), span.stop + len(opening)) for span in spans.values()],
+            [word.start for word in spans],
         )
 
     def _align(self, words: list[Span], ids: list[int], offsets: list[Span]) -> dict[Span, Span]:
@@ -108,4 +109,6 @@ class Aligner:
         for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
             if token is not None:
                 return [token]
-        raise WordgeomError("the tokenizer has no BOS or EOS to start with; add --start-token none")
+        raise WordgeomError(
+            f"the tokenizer has no BOS or EOS to start with; add {flag('start_token', 'none')}"
+        )

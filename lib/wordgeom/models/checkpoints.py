@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, flag
 from wordgeom.models.adapters import merge_adapter
 from wordgeom.models.hub import ADAPTER, downloading, is_cached
 from wordgeom.models.sources import Source, adapters_base
@@ -20,14 +20,18 @@ _TOKENIZER_FILES = ("tokenizer*", "vocab*", "*.model")
 _WRAPPER = re.compile(r"(?:^|(?<=\.))(?:module\.|_orig_mod\.|base_model\.model\.)+")
 
 
+class NoTokenizerError(WordgeomError):
+    """A model was saved without one."""
+
+
 def read_checkpoint(
-    source: Source, options: Options, device: torch.device, tokenizer: Any
+    source: Source, options: Options, device: torch.device
 ) -> tuple[Any, bool, Any]:
     """The network that reads text, whether a decoder was saved with it, and its tokenizer."""
     with _fetching(source):
         whole, config, base = _whole_model(source, options, device)
         network = text_network(source.name, whole)
-        if tokenizer is None:
+        if (tokenizer := source.tokenizer) is None:
             tokenizer = _tokenizer(source, base, config, options)
     require_tokenizer(source.name, tokenizer)
     return network, _has_decoder(config), tokenizer
@@ -49,7 +53,7 @@ def text_network(name: str, whole: Any) -> Any:
 
 def require_tokenizer(name: str, tokenizer: Any) -> None:
     if _is_empty(tokenizer):
-        raise WordgeomError(
+        raise NoTokenizerError(
             f"{name} has no tokenizer. Save one beside it with tokenizer.save_pretrained()."
         )
     if not getattr(tokenizer, "is_fast", False):
@@ -108,7 +112,8 @@ def _whole_model(source: Source, options: Options, device: torch.device) -> tupl
         if not weights:
             raise WordgeomError(
                 f"{source.name} has an {ADAPTER} and no adapter_model.safetensors. If it has "
-                "pickled weights (adapter_model.bin) and you trust them, add --allow-pickle."
+                "pickled weights (adapter_model.bin) and you trust them, add "
+                f"{flag('allow_pickle', True)}."
             )
         merge_adapter(source.name, whole, settings.parent)
     return whole, config, base or source
@@ -220,7 +225,7 @@ def _device_map_arguments(options: Options, device: torch.device, revision: str)
         offered = {"cpu": offered.get("cpu", offered.get("mps"))}
     if unknown := limits.keys() - offered.keys():
         raise WordgeomError(
-            f"--max-memory names the device {unknown.pop()}, and this run has only "
+            f"{flag('max_memory')} names the device {unknown.pop()}, and this run has only "
             f"{', '.join(map(str, offered))}"
         )
     if device.type == "cuda":  # the sums and the batches need room too

@@ -13,9 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from wordgeom.devices import choose_device
 from wordgeom.errors import WordgeomError
-from wordgeom.models.sources import BILM, Encoded, Source, elmo_weights_in
-from wordgeom.text.downloads import obtain
+from wordgeom.models.backend import BILM, Encoded
+from wordgeom.models.sources import Source, elmo_weights_in
+from wordgeom.options import Options
+from wordgeom.text.downloads import data_file
 from wordgeom.text.words import Span, is_word, token_spans
 
 BEGIN_SENTENCE, END_SENTENCE, BEGIN_WORD, END_WORD, PADDING = range(256, 261)
@@ -150,16 +153,16 @@ class Elmo:
         self._names = ["<S>", "</S>"]
         self._spellings = [self._spell([BEGIN_SENTENCE]), self._spell([END_SENTENCE])]
 
-    def encode(
-        self, sentences: list[str], segmenter: str, start_token: bool, counts: Counter[str]
-    ) -> list[Encoded]:
-        encoded = []
+    def encode(self, sentences: list[str], options: Options, counts: Counter[str]) -> list[Encoded]:
+        encoded, opening = [], int(options.start_token == "auto")
         for text in sentences:
-            tokens = [sys.intern(text[start:stop]) for start, stop in token_spans(text, segmenter)]
-            ids = self.token_ids(tokens)[0 if start_token else 1 :]
-            words = {i: token for i, token in enumerate(tokens, int(start_token)) if is_word(token)}
+            places = token_spans(text, options.words)
+            tokens = [sys.intern(text[start:stop]) for start, stop in places]
+            kept = [i for i, token in enumerate(tokens) if is_word(token)]
+            spans = [Span(opening + i, opening + i + 1) for i in kept]
+            words, starts = [tokens[i] for i in kept], [places[i].start for i in kept]
             encoded.append(
-                Encoded(text, ids, list(words.values()), [Span(i, i + 1) for i in words])
+                Encoded(text, self.token_ids(tokens)[1 - opening :], words, spans, starts)
             )
             counts["pieces"] += len(tokens)
         return encoded
@@ -193,14 +196,16 @@ class Elmo:
         return layers
 
 
-def load_elmo(source: Source, device: torch.device, dtype: torch.dtype) -> Elmo:
+def load_elmo(source: Source, chosen: Options) -> Elmo:
+    if not source.trained:
+        raise WordgeomError("untrained=True is for a transformer's name or folder")
     if source.local:
         folder = Path(source.location)
         settings, weights = sorted(folder.glob("*options*.json")), elmo_weights_in(folder)
         if len(settings) != 1 or len(weights) != 1:
             raise WordgeomError(f"{folder} must hold one *options.json and one *weights.hdf5")
     else:
-        settings, weights = [obtain("elmo/options.json")], [obtain("elmo/weights.hdf5")]
+        settings, weights = [data_file("elmo/options.json")], [data_file("elmo/weights.hdf5")]
     options = json.loads(settings[0].read_text(encoding="utf-8-sig"))
     try:
         network = BiLm(options)
@@ -209,7 +214,7 @@ def load_elmo(source: Source, device: torch.device, dtype: torch.dtype) -> Elmo:
         raise WordgeomError(
             f"{weights[0].name} and {settings[0].name} are not a matching pair of ELMo files"
         ) from error
-    return Elmo(network.to(device, dtype).eval())
+    return Elmo(network.to(choose_device(chosen.device), getattr(torch, chosen.dtype)).eval())
 
 
 @torch.no_grad()

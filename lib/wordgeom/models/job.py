@@ -1,18 +1,20 @@
 """One model on one corpus under one set of options: what `measure` and `distil` start from."""
 
+import json
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from wordgeom.models.devices import choose_device
+from wordgeom.devices import choose_device
+from wordgeom.models.backend import Backend
+from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.loading import dtype_of
-from wordgeom.models.reading import recipe_for, require_enough_words
-from wordgeom.models.sources import ModelLike, Runner, Source, resolve
+from wordgeom.models.reading import Reading, encoder_for, require_enough_words
+from wordgeom.models.sources import ModelLike, Source, resolve
 from wordgeom.options import Options
 from wordgeom.store import key_of
 from wordgeom.text.corpora import Corpus, CorpusLike, load_corpus
-
-# Raise this when a change alters what a run measures, so that no cached result is reused.
-METHOD_VERSION = 1
+from wordgeom.versions import METHOD_VERSIONS
+from wordgeom.word_vectors import VectorStream
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Job:
     def of(
         cls, model: ModelLike, corpus: CorpusLike, options: Options, any_size: bool = False
     ) -> Self:
-        """Makes every check that needs no model."""
+        """Read the corpus and find the model, making every check that needs no weights."""
         choose_device(options.device)
         text = load_corpus(corpus, options, any_size)
         require_enough_words(text, options)
@@ -36,9 +38,11 @@ class Job:
 
     @property
     def key(self) -> str:
+        own_tokenizer = tokenizer_digest(self.source.tokenizer)
         return key_of(
             {
-                "method_version": METHOD_VERSION,
+                **({"tokenizer": own_tokenizer} if own_tokenizer else {}),
+                "method_version": METHOD_VERSIONS["measure"],
                 "model": self.source.revision + ("" if self.source.trained else ", untrained"),
                 "corpus": self.corpus.checksum,
                 **self.options.group("method"),
@@ -51,16 +55,22 @@ class Job:
     def label(self) -> str:
         return f"{self.source.name} on {self.corpus.name}"
 
-    def record(self, model: Runner) -> dict[str, Any]:
-        """What run.json says of the inputs."""
+    def stream(self, model: Backend, reading: Reading, quiet: bool = False) -> VectorStream:
+        budget, label = self.options.batch_tokens, None if quiet else self.label
+        return stream_from_model(
+            model, reading.sentences, reading.layers, budget, label, reading.table
+        )
+
+    def record(self, model: Backend) -> dict[str, Any]:
+        """Return what run.json says of the inputs."""
         shape = {"kind": model.kind, "depth": model.depth, "width": model.width}
         found = self.under_these_names({"model": {"revision": self.source.revision, **shape}})
         if self.source.in_memory:
             found["options"]["dtype"] = dtype_of(model)
-        return {"method_version": METHOD_VERSION, **found}
+        return {"method_version": METHOD_VERSIONS["measure"], **found}
 
     def under_these_names(self, run: dict[str, Any]) -> dict[str, Any]:
-        """The same weights and sentences may have gone by other names when they were cached."""
+        """Rename a record, since the same inputs may have been cached under other names."""
         corpus = self.corpus
         return run | {
             "model": {"name": None, **run["model"]} | {"name": self.source.name},
@@ -71,6 +81,14 @@ class Job:
 
 def _source(model: ModelLike, options: Options) -> Source:
     source = resolve(model, options.revision)
-    if options.protocol == "released":
-        recipe_for(source)
+    encoder_for(source, options)
     return source
+
+
+def tokenizer_digest(tokenizer: Any) -> str | None:
+    """Hash all that decides a tokenizer's ids. Each call resets its padding and truncation."""
+    if tokenizer is None:
+        return None
+    rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": 0, "truncation": 0}
+    marks = [tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.model_max_length]
+    return key_of({"rules": rules, "marks": marks})

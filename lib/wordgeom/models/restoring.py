@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import Module
 from torch.overrides import TorchFunctionMode
 
-from wordgeom.models.devices import same_random_state
+from wordgeom.devices import same_random_state
 
 
 @contextmanager
@@ -30,6 +30,7 @@ def restored(network: Module, written: Collection[int] = ()) -> Iterator[None]:
                 copies = {k: copy(v) for k, v in attributes.items() if isinstance(v, dict | set)}
                 vars(module).update(copies, training=False)
                 name_outputs(module)
+                _without_autocast(module)
                 for tensors in (module._parameters, module._buffers) if written else ():
                     _copy_written(tensors, written)
             yield
@@ -44,6 +45,17 @@ def name_outputs(module: Any) -> None:
     if not getattr(vars(module).get("config"), "return_dict", True):
         module.config = copy(module.config)
         module.config.return_dict = True
+
+
+def _without_autocast(module: Any) -> None:
+    """Undo accelerate's mixed precision, and with it FlashAttention, which takes no float32."""
+    if "_original_forward" in vars(module):
+        module.forward = module._original_forward
+    config = vars(module).get("config")
+    is_flash = "flash" in str(getattr(config, "_attn_implementation", ""))
+    if is_flash and any(weight.dtype == torch.float32 for weight in module.parameters()):
+        module.config = copy(config)
+        module.config._attn_implementation_internal = "sdpa"
 
 
 def tensors_written(network: Module, forward: Callable[[], object]) -> set[int]:

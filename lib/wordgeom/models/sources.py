@@ -1,62 +1,21 @@
-"""Which model a name means, settled without loading it, and what a loaded one offers."""
+"""Which model a name means, settled without loading it, and the handle of a loaded one."""
 
 import hashlib
 import json
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-import torch
-from torch import Tensor
-
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, flag
+from wordgeom.models.backend import Backend
 from wordgeom.models.hub import ADAPTER, cached_file, commit_of
 from wordgeom.paths import user_path
 from wordgeom.text.downloads import manifest, sha256_of
-from wordgeom.text.words import Span
 
-ELMO = "elmo"
+TRANSFORMERS, ELMO = "transformers", "elmo"  # the formats of saved weights
 _MODEL_FILES = {".safetensors", ".bin", ".hdf5", ".h5", ".json", ".txt", ".model", ".py", ".codes"}
 _TRAINING_FILES = {"optimizer.bin", "training_args.bin", "trainer_state.json"}
-DECODER, BILM = "decoder", "bidirectional LSTM"  # the other kinds of model are encoders
-
-
-class Encoded(NamedTuple):
-    """One sentence as a model reads it."""
-
-    text: str
-    ids: tuple[int, ...]
-    words: list[str]
-    spans: list[Span]  # for each word, the positions in `ids` that make its vector
-
-
-class Runner(Protocol):
-    """What a pass over a corpus needs from a model."""
-
-    kind: str
-    depth: int  # the layers are numbered 0 to depth
-    width: int
-    device: torch.device
-    network: torch.nn.Module
-    tokenizer: Any
-
-    def encode(
-        self, sentences: list[str], segmenter: str, start_token: bool, counts: Counter[str]
-    ) -> list[Encoded]:
-        """Align words with pieces, and add to `counts` what was read and what was lost."""
-
-    def piece_names(self, ids: Sequence[int]) -> list[str]: ...
-
-    def hidden_states(
-        self, batch: list[tuple[int, ...]], last: int | None = None
-    ) -> Sequence[Tensor]:
-        """For each layer, (sentences, positions, width), padded on the right.
-
-        A sentence's vectors are those that it has when read alone. The model may leave out
-        the layers above `last`.
-        """
 
 
 @dataclass(frozen=True)
@@ -65,13 +24,21 @@ class Source:
     location: str
     revision: str  # a commit, or a hash of the files
     local: bool = False
-    elmo: bool = False
-    stands_in_for: str | None = None  # in a quick build, the larger model that this one plays
+    format: str = TRANSFORMERS
     trained: bool = True
     # Looks afresh at a model that the caller holds. It may have changed, so nothing is cached.
-    in_memory: Callable[[], Runner] | None = None
+    in_memory: Callable[[], Backend] | None = None
+    tokenizer: Any = field(default=None, compare=False)  # in place of the model's own
     base: "Source | None" = None  # for an adapter that was saved without its model
     hub_fault: str = field(default="", compare=False)  # why only the cache can be used
+    stamps: tuple[object, ...] = ()  # of a folder's files, from just before they were hashed
+
+    def require_unchanged(self) -> None:
+        """Refuse a result whose weights may not be those that `revision` names."""
+        if self.local and not self.in_memory and self.stamps != _stamps(Path(self.location)):
+            raise WordgeomError(f"{self.name} changed while it was being read; try again")
+        if self.base and not self.in_memory:
+            self.base.require_unchanged()
 
     @property
     def commit(self) -> str:
@@ -86,13 +53,13 @@ class Model:
     like, the layers are numbered 0 to `depth`, and a vector has `width` dimensions.
     """
 
-    def __init__(self, source: Source, runner: Runner, network: torch.nn.Module, tokenizer: Any):
+    def __init__(self, source: Source, backend: Backend, network: Any, tokenizer: Any) -> None:
         self._source, self._network, self._tokenizer = source, network, tokenizer
-        self.name, self.kind = source.name, runner.kind
-        self.depth, self.width = runner.depth, runner.width
+        self.name, self.kind = source.name, backend.kind
+        self.depth, self.width = backend.depth, backend.width
 
     @property
-    def network(self) -> torch.nn.Module:
+    def network(self) -> Any:
         return self._network
 
     @property
@@ -107,17 +74,19 @@ ModelLike = str | Path | Model | Source
 
 
 def resolve(model: ModelLike, revision: str | None = None) -> Source:
+    """Find out which weights a name, a folder or a loaded model stands for."""
     if isinstance(model, Model | Source):
         if revision:
             raise WordgeomError(f"{model.name} is already chosen; give the revision to load_model")
         return model._source if isinstance(model, Model) else model
-    if isinstance(model, torch.nn.Module):
+    if callable(model):
         raise WordgeomError("give a model in memory as load_model(model, tokenizer=tokenizer)")
     folder = user_path(model)
     if not str(model).strip():
         raise WordgeomError("the model's name is empty")
     if model == ELMO:
-        source = Source(ELMO, ELMO, "sha256:" + manifest()["elmo/weights.hdf5"].sha256, elmo=True)
+        revision_of_weights = "sha256:" + manifest()["elmo/weights.hdf5"].sha256
+        source = Source(ELMO, ELMO, revision_of_weights, format=ELMO)
     elif folder.is_dir():
         source = _folder(folder.resolve())
     elif folder.exists():
@@ -128,7 +97,9 @@ def resolve(model: ModelLike, revision: str | None = None) -> Source:
         name, _, suffix = model.partition("@")
         return _on_hub(name, suffix or revision)
     if revision:
-        raise WordgeomError(f"--revision is for models on Hugging Face, which {model} is not")
+        raise WordgeomError(
+            f"{flag('revision')} is for models on Hugging Face, which {model} is not"
+        )
     return source
 
 
@@ -170,19 +141,30 @@ def _folder(given: Path) -> Source:
     modules = [] if _has_weights(given) else sorted(given.glob("0_*/config.json"))
     folder = modules[0].parent if modules else given
     base = adapters_base(folder / ADAPTER, given.name) if _is_adapter_alone(folder) else None
-    elmo = not (base or (folder / "config.json").exists())
-    if elmo and not elmo_weights_in(folder):
+    saved_as = TRANSFORMERS if base or (folder / "config.json").exists() else ELMO
+    if saved_as == ELMO and not elmo_weights_in(folder):
         inner = sorted(folder.glob("*/config.json")) or sorted(folder.glob(f"*/{ADAPTER}"))
         advice = "Save the model and its tokenizer there with save_pretrained()."
         if inner:
             advice = f"Give the folder of one model inside it, such as {inner[0].parent}."
         raise WordgeomError(f"{folder} holds neither config.json nor ELMo's HDF5 weights. {advice}")
-    digest = hashlib.sha256(base.revision.encode() if base else b"")
-    for path in sorted(folder.iterdir()):
-        if path.is_file() and path.suffix in _MODEL_FILES and path.name not in _TRAINING_FILES:
-            digest.update(f"{path.name}\0{sha256_of(path)}\0".encode())
+    stamps, digest = _stamps(folder), hashlib.sha256(base.revision.encode() if base else b"")
+    for path in _model_files(folder):
+        digest.update(f"{path.name}\0{sha256_of(path)}\0".encode())
     revision = f"sha256:{digest.hexdigest()}"
-    return Source(given.name, str(folder), revision, local=True, elmo=elmo, base=base)
+    return Source(
+        given.name, str(folder), revision, local=True, format=saved_as, base=base, stamps=stamps
+    )
+
+
+def _model_files(folder: Path) -> list[Path]:
+    files = (path for path in sorted(folder.glob("*")) if path.is_file())
+    return [p for p in files if p.suffix in _MODEL_FILES and p.name not in _TRAINING_FILES]
+
+
+def _stamps(folder: Path) -> tuple[object, ...]:
+    found = {path.name: path.stat() for path in _model_files(folder)}
+    return tuple((name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in found.items())
 
 
 def _on_hub(name: str, revision: str | None) -> Source:

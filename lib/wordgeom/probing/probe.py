@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, overload
@@ -12,15 +13,17 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from wordgeom.errors import WordgeomError, notify, suggestion
+from wordgeom.devices import choose_device, tuned_cpu
+from wordgeom.errors import WordgeomError, flag, notify, suggestion
 from wordgeom.metrics.intervals import SampleSize, resampled, share_interval
 from wordgeom.metrics.probes import Split, probe_answers
-from wordgeom.models.devices import choose_device, tuned_cpu
-from wordgeom.models.forward_pass import all_word_vectors
+from wordgeom.models.backend import BILM, DECODER, Backend
+from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.loading import open_model
 from wordgeom.models.reading import LOWER_CASED, layers_of
-from wordgeom.models.sources import BILM, DECODER, ModelLike, Runner, Source, resolve
-from wordgeom.options import NOT_FOR_PROBES, Options, flag
+from wordgeom.models.sources import ModelLike, Source, resolve
+from wordgeom.option_sets import takes_options
+from wordgeom.options import NOT_FOR_PROBES, Options
 from wordgeom.paths import cache_folder, user_path
 from wordgeom.probing.reconstructions import SIZES, reconstructed_tasks
 from wordgeom.probing.tasks import TASKS, Example, Task, read_senteval, senteval_files
@@ -28,9 +31,8 @@ from wordgeom.results import Result
 from wordgeom.store import key_of, stored
 from wordgeom.text.downloads import sha256_of
 from wordgeom.text.words import Span, seeded_rank
+from wordgeom.versions import METHOD_VERSIONS
 
-# Raise this when a change alters the tasks or the probes.
-PROBING_VERSION = 1
 HIDDEN_UNITS = 50
 
 Tasks = str | Path | Sequence[str | Path] | None
@@ -58,6 +60,7 @@ def probe(
     detailed: Literal[True],
     **options: Any,
 ) -> Result: ...
+@takes_options(Options, without=NOT_FOR_PROBES)
 def probe(
     model: ModelLike,
     tasks: Tasks = None,
@@ -80,14 +83,12 @@ def probe(
     counts each document's right answers in each layer. With several seeds it has a column `seed`.
     """
     chosen = Options.of(options)
-    if unused := options.keys() & {*NOT_FOR_PROBES}:
-        raise WordgeomError(
-            f"the probes bring their own sentences, and take no {flag(min(unused))}"
-        )
     if size not in SIZES:
-        raise WordgeomError(f"--size is one of {', '.join(SIZES)}, not {size!r}")
+        raise WordgeomError(f"{flag('size')} is one of {', '.join(SIZES)}, not {size!r}")
     if type(seeds) is not int or seeds < 1:
-        raise WordgeomError(f"--seeds is how many classifiers to train, at least 1, not {seeds!r}")
+        raise WordgeomError(
+            f"{flag('seeds')} is how many classifiers to train, at least 1, not {seeds!r}"
+        )
     choose_device(chosen.device)
     jobs = _jobs(_files_of(tasks, senteval), size, chosen)
     source = resolve(model, chosen.revision)
@@ -100,14 +101,18 @@ def probe(
     if detailed:
         return result
     described = tables["tasks"][["task", "majority", "test_items"]]
-    return accuracy_table(profiles(result)).rename(columns={"value": "accuracy"}).merge(described)
+    return (
+        accuracy_table(probe_profiles(result))
+        .rename(columns={"value": "accuracy"})
+        .merge(described)
+    )
 
 
-def profiles(result: Result, seed: int | None = None) -> dict[str, pd.DataFrame]:
-    """By task, the accuracy with a column for each layer. Row 0 is what was measured.
+def probe_profiles(result: Result, seed: int | None = None) -> dict[str, pd.DataFrame]:
+    """Turn a detailed `probe` result into each task's accuracy, with a column for each layer.
 
-    Each later row is a resample of the documents, which is the same for every layer and model.
-    Of several seeds it is the mean, unless one `seed` is named.
+    Row 0 is what was measured. Each later row is a resample of the documents, which is the same for
+    every layer and model. Of several seeds it is the mean, unless one `seed` is named.
     """
     found, table = {}, result.tables["answers"]
     table = table if seed is None else table[table["seed"] == seed]
@@ -126,7 +131,7 @@ def profiles(result: Result, seed: int | None = None) -> dict[str, pd.DataFrame]
 
 
 def accuracy_table(tasks: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-    """From `profiles` to the columns `task`, `layer`, `value`, `low` and `high`."""
+    """Turn `probe_profiles` into the columns `task`, `layer`, `value`, `low` and `high`."""
     rows = []
     for task, profile in tasks.items():
         for layer in profile:
@@ -165,7 +170,9 @@ def _jobs(
     jobs: list[tuple[object, Callable[[], list[Task]]]] = []
     if names := [name for name, path in files.items() if path is None]:
         if options.max_sentences:
-            raise WordgeomError("--max-sentences samples files; for the reconstructions use --size")
+            raise WordgeomError(
+                f"{flag('max_sentences')} samples files; for the reconstructions use {flag('size')}"
+            )
         jobs.append(([SIZES[size], names], partial(reconstructed_tasks, SIZES[size], names)))
     for name, path in files.items():
         if path:
@@ -182,7 +189,7 @@ def _cached(
 
     if source.in_memory:
         return run()
-    inputs = {"version": PROBING_VERSION, "model": source.revision, "tasks": identity}
+    inputs = {"version": METHOD_VERSIONS["probe"], "model": source.revision, "tasks": identity}
     key = key_of(inputs | options.group("method") | ({"seeds": seeds} if seeds > 1 else {}))
     return stored(cache_folder("probes") / key, key, run)
 
@@ -194,6 +201,7 @@ def run_probes(source: Source, tasks: Sequence[Task], options: Options, seeds: i
     layers = layers_of(model, source, options)
     texts = sorted({example.text for task in tasks for example in _examples(task)})
     features = sentence_vectors(model, texts, layers, options, f"{source.name} on the probes")
+    source.require_unchanged()
     features = features.to(model.device)
     row_of = {text: row for row, text in enumerate(texts)}
     with tuned_cpu():
@@ -216,28 +224,28 @@ def run_probes(source: Source, tasks: Sequence[Task], options: Options, seeds: i
 
 
 def sentence_vectors(
-    model: Runner, texts: list[str], layers: list[int], options: Options, label: str | None = None
+    model: Backend, texts: list[str], layers: list[int], options: Options, label: str | None = None
 ) -> Tensor:
     """(sentences, layers, width): an encoder's opening token, such as [CLS], or else the last."""
     first = _reads_first_token(model, options)
     sentences = []
     counts: Counter[str] = Counter()
-    for read in model.encode(texts, "unicode", options.start_token == "auto", counts):
+    for read in model.encode(texts, options, counts):
         if not read.ids:
             raise WordgeomError(f"the tokenizer leaves nothing of {read.text[:80]!r}")
         place = 0 if first else len(read.ids) - 1
         sentences.append(read._replace(words=["the sentence"], spans=[Span(place, place + 1)]))
     if counts["sentences_lower_cased"]:
         notify(LOWER_CASED)
-    return all_word_vectors(model, sentences, layers, label, options.batch_tokens)
+    return stream_from_model(model, sentences, layers, options.batch_tokens, label).all_vectors()
 
 
-def _reads_first_token(model: Runner, options: Options) -> bool:
+def _reads_first_token(model: Backend, options: Options) -> bool:
     if model.kind in (DECODER, BILM):
         return False
     given, bare = (
-        model.encode(["a"], "unicode", start, Counter())[0].ids
-        for start in (options.start_token == "auto", False)
+        model.encode(["a"], chosen, Counter())[0].ids
+        for chosen in (options, replace(options, start_token="none"))
     )
     return given != bare
 

@@ -18,7 +18,7 @@ import sentencex
 
 from wordgeom.probing.tasks import FOLDS, TASKS, Example, Task, split_task
 from wordgeom.text.corpora import wikipedia_paragraphs
-from wordgeom.text.downloads import download_missing, files_of, obtain
+from wordgeom.text.downloads import data_file, download_missing, files_of
 from wordgeom.text.words import is_word, normalise, seeded_rank, tokens_of
 
 _FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel"]
@@ -57,7 +57,7 @@ def treebank_files(documents: int | None = None) -> list[str]:
 
 def read_treebanks(files: list[str]) -> Iterator[Sentence]:
     def text(path: str) -> str:
-        return obtain(path).read_text(encoding="utf-8")
+        return data_file(path).read_text(encoding="utf-8")
 
     download_missing(files)
     for path in files:

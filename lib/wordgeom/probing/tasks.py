@@ -7,19 +7,13 @@ from collections.abc import Hashable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, flag
 from wordgeom.options import Options
 from wordgeom.paths import user_path
 from wordgeom.text.files import read_text
 from wordgeom.text.json_tables import starts_like_json
 from wordgeom.text.words import normalise, seeded_rank
 
-KINDS = {
-    "surface": ["SentLen", "WC"],
-    "syntactic": ["TreeDepth", "TopConst", "BShift"],
-    "semantic": ["Tense", "SubjNum", "ObjNum", "SOMO", "CoordInv"],
-}
-TASKS = {task: kind for kind, tasks in KINDS.items() for task in tasks}
 FOLDS = 5
 ENOUGH_TO_TEST = 1000  # a task whose one fold has fewer is cross-validated
 
@@ -135,6 +129,7 @@ FILES = {
     "SOMO": "odd_man_out.txt",
     "CoordInv": "coordination_inversion.txt",
 }
+TASKS = list(FILES)
 _SPLITS = ("tr", "va", "te")
 # A spreadsheet wraps every field or those that hold a quotation mark, and doubles that mark.
 _WRAPPED = re.compile(r'"(?! )((?:[^"]|"")*)"')
@@ -145,7 +140,9 @@ def senteval_files(folder: str | Path) -> dict[str, Path]:
     """Those that are there. The folder may also be SentEval's checkout."""
     root = user_path(folder)
     if not root.is_dir():
-        raise WordgeomError(f"--senteval takes the folder of SentEval's files, and {root} is none")
+        raise WordgeomError(
+            f"{flag('senteval')} takes the folder of SentEval's files, and {root} is none"
+        )
     for inner in (root, root / "probing", root / "data" / "probing"):
         found = {
             task: inner / f"{name}{packed}"

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import textwrap
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from types import ModuleType
@@ -26,6 +25,8 @@ def api_reference(module_name: str) -> str:
             parts += [f"### `{name}`", about, f"It offers {names}."]
         elif inspect.isfunction(value):
             parts += [f"### `{name}`", *_function(name, value)]
+        elif isinstance(value, dict):
+            parts += [f"### `{name}`", f"`{value}`"]
         elif not isinstance(value, str | tuple):
             parts += [f"### `{name}`", *_class(name, value)]
     return "\n\n".join(filter(None, parts))
@@ -35,20 +36,28 @@ def _class(name: str, value: Any) -> Iterator[str]:
     kind = value if isinstance(value, type) else type(value)
     instance = re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower()
     yield _docstring(kind)
+    if inspect.isfunction(start := vars(kind).get("__init__")) and start.__doc__:
+        yield from _function(name, start)
     for member, found in vars(kind).items():
         if member.startswith("_") or not getattr(found, "__doc__", None):
             continue
         if isinstance(found, property):
             yield f"`{instance}.{member}`: {_docstring(found)}"
+        elif isinstance(found, classmethod):
+            yield from _function(f"{kind.__name__}.{member}", found.__func__)
         elif inspect.isfunction(found):
             yield from _function(f"{instance}.{member}", found)
 
 
 def _function(name: str, function: Callable[..., Any]) -> list[str]:
-    signature = inspect.signature(function)
-    parameters = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
-    bare = inspect.Signature([p for p in parameters if p.name != "self"])
-    call = textwrap.fill(f"{name}{bare}".replace("'", '"'), 80, subsequent_indent="    ")
+    parameters = inspect.signature(function).parameters.values()
+    shown = inspect.Signature([p for p in parameters if p.name not in ("self", "cls")])
+    # Types go by their own names, without the private modules that define them.
+    call = re.sub(r"\b(?:wordgeom|collections|typing|pathlib)[a-z_.\d]*\.(?=[A-Z])", "", str(shown))
+    call = f"{name}{call}".replace("'", '"')
+    if len(call) > 80:  # a parameter to a line
+        inside = re.sub(r"(?<=,) (?=\*|\w+[:=])", "\n    ", call[len(name) + 1 : -1])
+        call = f"{name}(\n    {inside},\n)"
     return [f"```python\n{call}\n```", _docstring(function)]
 
 

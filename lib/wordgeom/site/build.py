@@ -9,10 +9,13 @@ from typing import Any
 
 import pandas as pd
 
+from wordgeom.book import your_run
 from wordgeom.book.parameters import FILES, MEASURE_INTO, Parameters
 from wordgeom.book.stored_results import stored_results
-from wordgeom.book.your_run import reader_results
-from wordgeom.errors import WordgeomError, notify, suggestion
+from wordgeom.errors import WordgeomError, flag, notify, suggestion
+from wordgeom.models.sources import resolve
+from wordgeom.option_sets import takes_options
+from wordgeom.options import Options
 from wordgeom.paths import book_sources, cache_folder, require_writable, user_path
 from wordgeom.probing.tasks import senteval_files
 from wordgeom.results import read_result
@@ -25,6 +28,7 @@ _MARKER = ".wordgeom-site"
 _MOST_AT_ONCE = 2  # chapters; each may hold a model or a reader's vectors
 
 
+@takes_options(Options)
 def build(
     out: str | Path = "_build/html",
     *,
@@ -39,23 +43,29 @@ def build(
 ) -> Path:
     """Build the book into `out`, and return that folder.
 
-    `models`, `corpus` and `options` (those of `measure`) add a "Your run" section to the
+    `models`, `corpus` and the options add a "Your run" section to the
     chapters that measure models, and `vectors` to those that score static vectors.
     `senteval` is a folder of SentEval's files, on which the models are then probed.
     `recompute` is True for every chapter, or the name of one. `only` names the chapters to
     build, and the site then holds no others.
     """
     site = user_path(out).resolve()
+    chosen = Options.of(options)
+    options = {name: getattr(chosen, name) for name in options}
     parameters = Parameters.of(models, corpus, quick, options, vectors, senteval)
     if parameters.quick and recompute:
-        raise WordgeomError("--quick already computes everything; leave out --recompute")
+        raise WordgeomError(
+            f"{flag('quick', True)} already computes everything; leave out {flag('recompute')}"
+        )
     measured = chapters() if parameters.quick else chosen_chapters(recompute)
     wanted = [
         n for name in ([only] if isinstance(only, str) else only) for n in chosen_chapters(name)
     ]
     built = [name for name in chapters() if name in wanted or not wanted]
     if isinstance(recompute, str) and recompute not in built:
-        raise WordgeomError(f"--recompute {recompute} needs that chapter; add it to --only")
+        raise WordgeomError(
+            f"{flag('recompute', recompute)} needs that chapter; add it to {flag('only')}"
+        )
     _require_replaceable(site, parameters)
     for source in parameters.vectors:
         locate(source)
@@ -65,10 +75,12 @@ def build(
     sources = {name: notebook_of(name).read_text(encoding="utf-8") for name in built}
     code = "".join(sources.values())
     if "your_run.geometry(" in code or not wanted:
-        reader_results(parameters, distil="your_run.model_scores(" in code)
+        for model in your_run.models(parameters):
+            resolve(model, chosen.revision)
+        your_run.reader_results(parameters)
 
     # A reader's probes take as long as all the other chapters, so they start first.
-    order = sorted(built, key=lambda name: "your_run.probes(" not in sources[name])
+    order = sorted(built, key=lambda name: "wg.probe(" not in sources[name])
     with locked(site), replacing(site) as draft:
         work = draft / ".work"
         # Recomputing takes hours, so its results outlive a failed build for the next one to use.
@@ -114,13 +126,15 @@ def _require_replaceable(site: Path, given: Parameters) -> None:
     for name in [*given.models, *given.vectors, given.corpus, given.senteval]:
         if name and (path := user_path(name).resolve()).is_relative_to(site) and path.exists():
             raise WordgeomError(
-                f"the build replaces {site}, which holds {name}; choose another --out"
+                f"the build replaces {site}, which holds {name}; choose another {flag('out')}"
             )
     if Path.cwd().is_relative_to(site):
-        raise WordgeomError(f"the build replaces {site}, and you are in it; choose another --out")
+        raise WordgeomError(
+            f"the build replaces {site}, and you are in it; choose another {flag('out')}"
+        )
     if site.is_dir() and any(site.iterdir()) and not (site / _MARKER).exists():
         raise WordgeomError(
-            f"{site} holds files that wordgeom did not build; choose a new or empty --out"
+            f"{site} holds files that wordgeom did not build; choose a new or empty {flag('out')}"
         )
 
 
@@ -160,7 +174,7 @@ def report(table: pd.DataFrame) -> str:
 def _compare(new: pd.DataFrame, old: pd.DataFrame) -> str:
     labels = new.select_dtypes(exclude="number").columns
     keys = [key for key in (*labels, *_KEYS) if key in new and key in old]
-    new, old = new.set_index(keys), old.set_index(keys)
+    new, old = (t.set_index(keys) if keys else t.reset_index(drop=True) for t in (new, old))
     notes = []
     if unmatched := len(new.index.symmetric_difference(old.index)):
         notes.append(f"{unmatched:,} rows are in only one of the two")
@@ -176,7 +190,7 @@ def _compare(new: pd.DataFrame, old: pd.DataFrame) -> str:
 
 
 def measure_missing_results(chapter: str | None) -> None:
-    """Whatever is missing or out of date in book/results."""
+    """Measure whatever is missing or out of date in book/results."""
     if not (book_sources() / "pyproject.toml").exists():
         raise WordgeomError("the book's results are written only in a checkout")
     for name in chosen_chapters(chapter or True):

@@ -131,13 +131,14 @@ def _clear(kernel: AsyncKernelManager) -> None:
 
 
 def _require_complete(notebook: Path, executed: NotebookNode) -> None:
-    """papermill reports success after `sys.exit(0)` and after Ctrl-C."""
+    """Check that every cell ran, since papermill reports success after `sys.exit(0)` or Ctrl-C."""
     for cell in executed.cells:
         errors = [out["ename"] for out in cell.get("outputs", []) if out["output_type"] == "error"]
         if "SystemExit" in errors:
             raise WordgeomError(f"{notebook.name} called sys.exit() in cell {cell.execution_count}")
         if (
             cell.cell_type == "code"
+            and "skip-execution" not in cell.metadata.get("tags", [])
             and cell.source.strip()
             and (errors or not cell.execution_count)
         ):

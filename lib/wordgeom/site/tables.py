@@ -12,7 +12,7 @@ import pandas as pd
 from wordgeom.book.claims import badge
 from wordgeom.book.stored_results import stored_results
 from wordgeom.results import read_record, read_result
-from wordgeom.text.downloads import checksum_of, files_of, manifest
+from wordgeom.text.downloads import fetch, files_of
 
 
 def status_tables(*roots: Path) -> dict[str, str]:
@@ -41,8 +41,8 @@ def _models(record: Any) -> Iterator[tuple[str, str]]:
 
 
 def _data() -> str:
-    names = sorted({pinned.data_set for pinned in manifest().values()})
-    rows = [[f"`{name}`", len(files_of(name)), _code(checksum_of(name))] for name in names]
+    found = sorted(fetch(), key=lambda data_set: data_set.name)
+    rows = [[f"`{one.name}`", len(files_of(one.name)), _code(one.checksum)] for one in found]
     return markdown_table(["Data set", "Files", "SHA-256"], rows)
 
 

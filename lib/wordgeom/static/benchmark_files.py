@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from pathlib import Path
 
-from wordgeom.errors import WordgeomError, notify
+from wordgeom.errors import WordgeomError, flag, notify
 from wordgeom.static.benchmarks import Analogies, Question, Similarities
 from wordgeom.text.files import read_text, suffix_of
 from wordgeom.text.json_tables import JSON_SUFFIXES, NESTED, json_table, starts_like_json
@@ -35,7 +35,7 @@ _SECTION = re.compile(r"""(?m)^"?: +(.*?)"?[ \t,;]*$""")
 _TITLE_ROWS = 10
 
 
-def read_benchmark(
+def read_benchmark_file(
     path: Path, encoding: str | None = None, score_column: str | None = None
 ) -> Similarities | Analogies:
     text = unicodedata.normalize("NFC", read_text(path, encoding, unless_utf8=True))
@@ -206,8 +206,8 @@ def _score_column(path: Path, names: list[str], ratings: list[int]) -> int:
         )
     offered = ", ".join(names[i] for i in candidates)
     raise WordgeomError(
-        f"it is not clear which column of {path} holds the ratings. "
-        f"Pass one of these to --score-column: {offered[:300]}"
+        f"it is not clear which column of {path} holds the ratings. Pass one of these to "
+        f"{flag('score_column')}: {offered[:300]}"
     )
 
 

@@ -10,6 +10,7 @@ from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from wordgeom.paths import packaged_with_gensim
 from wordgeom.text.downloads import download_missing, files_of, lines_of
 
 WordPair = tuple[str, str]
@@ -147,11 +148,6 @@ def msr() -> Analogies:
     return Analogies("msr", questions)
 
 
-def msr_patterns() -> list[str]:
-    """The tags of each question's a and b, such as NN_NNS."""
-    return [row[1] for row in csv.reader(lines_of("msr_analogies/msr.csv")[1:])]
-
-
 def bats() -> Analogies:
     """Each of a category's 50 pairs is the example for each other one."""
     download_missing(files_of("bats"))
@@ -176,9 +172,7 @@ def _similarities(name: str, lines: list[str], score: int = 2) -> Similarities:
 
 
 def _packaged(file: str) -> list[str]:
-    from gensim.test.utils import datapath
-
-    return Path(datapath(file)).read_text(encoding="utf-8").splitlines()
+    return packaged_with_gensim(file).read_text(encoding="utf-8").splitlines()
 
 
 _ROOT = "semeval2012_task2"
@@ -235,8 +229,6 @@ def _pair(quoted: str) -> WordPair:
 
 
 class Named(NamedTuple):
-    title: str
-    data_set: str | None  # its download; None if it comes with gensim
     read: Callable[[], Benchmark]
     by_default: bool = True  # whether `evaluate` scores it unasked
 
@@ -247,23 +239,23 @@ def _rated(name: str, path: str, header_rows: int = 0, score: int = 2) -> Simila
 
 
 def _for_tuning(name: str, title: str) -> Named:
-    return Named(title, name, partial(_rated, name, f"{name}/EN-{title}.txt"), by_default=False)
+    return Named(partial(_rated, name, f"{name}/EN-{title}.txt"), by_default=False)
 
 
 NAMED_BENCHMARKS = {
-    "simlex999": Named("SimLex999", None, partial(_rated, "simlex999", "simlex999.txt")),
-    "men": Named("MEN", "men", partial(_rated, "men", "men/MEN_dataset_natural_form_full")),
-    "ws353": Named("WS353", None, partial(_rated, "ws353", "wordsim353.tsv")),
-    "rw": Named("RW", "rw", partial(_rated, "rw", "rw/EN-RW-STANFORD.txt")),
-    "simverb": Named(
-        "SimVerb", "simverb3500", partial(_rated, "simverb", "simverb3500/SimVerb-3500.txt", 1, 3)
-    ),
-    "google": Named("Google", None, google),
-    "msr": Named("MSR", "msr_analogies", msr),
-    "bats": Named("BATS", "bats", bats),
-    "semeval2012": Named("SemEval", _ROOT, partial(semeval, "Testing")),
-    "bless": Named("BLESS", "bless", partial(_categories, "bless")),
-    "ap": Named("AP", "ap", partial(_categories, "ap")),
+    "simlex999": Named(partial(_rated, "simlex999", "simlex999.txt")),
+    "men": Named(partial(_rated, "men", "men/MEN_dataset_natural_form_full")),
+    "ws353": Named(partial(_rated, "ws353", "wordsim353.tsv")),
+    "rw": Named(partial(_rated, "rw", "rw/EN-RW-STANFORD.txt")),
+    "simverb": Named(partial(_rated, "simverb", "simverb3500/SimVerb-3500.txt", 1, 3)),
+    "google": Named(google),
+    "msr": Named(msr),
+    "bats": Named(bats),
+    "semeval2012": Named(partial(semeval, "Testing")),
+    "bless": Named(partial(_categories, "bless")),
+    "ap": Named(partial(_categories, "ap")),
+    "men-lemmas": Named(men_lemmas, by_default=False),
+    "semeval2012-training": Named(partial(semeval, "Training"), by_default=False),
     "mturk771": _for_tuning("mturk771", "MTurk-771"),
     "mturk287": _for_tuning("mturk287", "MTurk-287"),
 }

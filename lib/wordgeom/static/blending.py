@@ -12,7 +12,8 @@ from scipy import sparse
 from wordgeom.errors import WordgeomError
 from wordgeom.metrics.isotropy import centre, remove_top_components
 from wordgeom.metrics.tensors import unit
-from wordgeom.options import Options
+from wordgeom.option_sets import takes_options
+from wordgeom.options import FOR_READING_A_CORPUS, Options
 from wordgeom.static.vectors import Vectors
 from wordgeom.text.corpora import CorpusLike, load_corpus
 from wordgeom.text.words import words_of
@@ -22,7 +23,7 @@ _SENTENCES_AT_ONCE = 100_000
 
 
 def blend(parts: Iterable[Vectors], weights: Sequence[float] | None = None) -> Vectors:
-    """The weighted sum of several sets of vectors, each first centred and scaled to length 1.
+    """Make the weighted sum of several sets of vectors, each first centred and scaled to length 1.
 
     They must hold the same words in the same order, and lie in one space, as a model's layers do.
     """
@@ -44,13 +45,14 @@ def blend(parts: Iterable[Vectors], weights: Sequence[float] | None = None) -> V
     return found
 
 
+@takes_options(Options, only=[*FOR_READING_A_CORPUS, "words"])
 def neighbour_vectors(
     vectors: Vectors, corpus: CorpusLike, lowercase: bool = False, **options: Any
 ) -> Vectors:
-    """For each word, the mean vector of the other words in its sentences, at length 1.
+    """Give each word the mean vector of the other words in its sentences, at length 1.
 
     Common words count less, and the direction along which the means vary most is removed. A word
-    with no neighbour keeps its own direction. `options` are `words` and those of `read_corpus`.
+    with no neighbour keeps its own direction.
     """
     if not isinstance(vectors, Vectors):
         raise WordgeomError("neighbour_vectors takes Vectors; read_vectors opens a file of them")

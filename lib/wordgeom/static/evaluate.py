@@ -4,36 +4,31 @@ import os
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache
 from itertools import compress
-from math import isnan
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
+from wordgeom.devices import choose_device, tuned_cpu
 from wordgeom.errors import WordgeomError, notify, suggestion
-from wordgeom.models.devices import choose_device, tuned_cpu
+from wordgeom.option_sets import takes_options
 from wordgeom.options import Policy
 from wordgeom.paths import user_path
-from wordgeom.static.benchmark_files import read_benchmark
+from wordgeom.static.benchmark_files import read_benchmark_file
 from wordgeom.static.benchmarks import (
     NAMED_BENCHMARKS,
     Analogies,
     Benchmark,
     Categories,
-    Question,
     Relations,
-    men_lemmas,
-    semeval,
 )
-from wordgeom.static.scoring import Lexicon, on_shared_vocabulary, score, spellings
+from wordgeom.static.protocols import scoring_protocol
+from wordgeom.static.scoring import Lexicon, score, shared_vocabulary, spellings
 from wordgeom.static.vector_files import locate, read_wanted
-from wordgeom.static.vectors import Vectors, in_lower_case, searching_first
-from wordgeom.static.word2vec_format import WantedRows
-from wordgeom.text.downloads import DataUnavailableError, obtain
+from wordgeom.static.vectors import Vectors, searching_first
+from wordgeom.text.downloads import DataUnavailableError
 
 VectorsLike = str | Path | Vectors
 BenchmarkLike = str | Path | Benchmark
@@ -47,6 +42,7 @@ _RELEVANT = {
 }
 
 
+@takes_options(Policy)
 def evaluate(
     vectors: VectorsLike | Sequence[VectorsLike] | Mapping[Any, VectorsLike],
     benchmarks: BenchmarkLike | Iterable[BenchmarkLike] | None = None,
@@ -71,10 +67,12 @@ def evaluate(
             locate(source)
     several = isinstance(benchmarks, Iterable) and not isinstance(benchmarks, str)
     names: Any = list(benchmarks) if several else [benchmarks]  # type: ignore[arg-type]
-    loaded = load_benchmarks(names if any(names) else None, policy)
-    wanted = wanted_for(loaded, policy)
+    if not names:
+        raise WordgeomError("the list of benchmarks is empty; leave it out for the default ones")
+    loaded = load_benchmarks(None if benchmarks is None else names, policy)
+    wanted = scoring_protocol(policy).wanted_rows(loaded, policy)
     sets = {
-        label: _as_from_a_file(label, source, policy.candidates)
+        label: as_from_a_file(label, source, policy.candidates)
         if isinstance(source, Vectors)
         else read_wanted(source, wanted, policy.encoding, policy.allow_pickle)
         for label, source in sources.items()
@@ -83,8 +81,19 @@ def evaluate(
     return table if draws else table.drop(columns="draws")
 
 
+@takes_options(Policy, only=["protocol", "encoding", "score_column"])
+def read_benchmark(benchmark: str | Path, **options: Any) -> Benchmark:
+    """Read a named benchmark or a file, as an object that `evaluate` takes too.
+
+    It has a `name`, and `words()` gives all its words. Rated pairs have `pairs` and `gold`,
+    analogies `questions`, SemEval `relations`, and categories `members` and `classes`. All but the
+    last have `word_pairs()`, and `without(test)` leaves out the pairs that pass a test.
+    """
+    return _load(benchmark, Policy.of(options))
+
+
 def load_benchmarks(names: Iterable[BenchmarkLike] | None, policy: Policy) -> list[Benchmark]:
-    """One that was asked for must be had. Of the default ones, any may be left out."""
+    """Read these, or else those of the default ones that can be had."""
     if names is not None:
         given = {
             name.name if isinstance(name, Benchmark) else str(name): _load(name, policy)
@@ -103,17 +112,6 @@ def load_benchmarks(names: Iterable[BenchmarkLike] | None, policy: Policy) -> li
     return loaded
 
 
-def wanted_for(benchmarks: list[Benchmark], policy: Policy) -> WantedRows:
-    if policy.protocol == "released":
-        vocabulary = author_vocabulary()
-        return WantedRows(0, lambda word: word.lower() in vocabulary, _EXAMPLES)
-    asked, stored = spellings(policy.case)
-    needed = {asked(word) for benchmark in benchmarks for word in benchmark.words()}
-    searching = policy.unknown == "mean" or any(isinstance(b, Analogies) for b in benchmarks)
-    first = policy.candidates if searching else 0
-    return WantedRows(first, lambda word: stored(word) in needed, _EXAMPLES)
-
-
 @tuned_cpu()
 def score_table(
     sets: Mapping[Any, Vectors],
@@ -122,14 +120,11 @@ def score_table(
     shared: bool = False,
     by_category: bool = False,
 ) -> pd.DataFrame:
-    """`draws` holds the score in each resample, for comparing sets on the same items."""
-    protocol, given, case = policy.protocol, sets, policy.case
-    if protocol == "released":
-        vocabulary = author_vocabulary()
-        sets = {name: in_lower_case(vectors, vocabulary) for name, vectors in sets.items()}
-        policy = _released_policy(policy)
+    """Score every set on every benchmark. `draws` holds the score in each resample."""
+    protocol, given, case, rules = policy.protocol, sets, policy.case, scoring_protocol(policy)
+    sets, policy = {name: rules.words(v) for name, v in sets.items()}, rules.policy(policy)
     if shared:
-        sets = on_shared_vocabulary(sets, policy.case)
+        sets = shared_vocabulary(sets, policy.case)
     rows = []
     hints: dict[str, Hashable] = {}
     for name, vectors in sets.items():
@@ -154,7 +149,7 @@ def score_table(
 
 
 def _missing_words(vectors: Vectors, benchmark: Benchmark, case: str) -> str | None:
-    """Side by side, the two spellings show a prefix, a tag or another language."""
+    """Set missing words beside known ones, which shows a prefix, a tag or another language."""
     asked, stored = spellings(case)
     known = set(map(stored, vectors.words))
     missing = sorted(word for word in benchmark.words() if asked(word) not in known)
@@ -170,15 +165,15 @@ def _missing_words(vectors: Vectors, benchmark: Benchmark, case: str) -> str | N
 def _load(name: BenchmarkLike, policy: Policy) -> Benchmark:
     if isinstance(name, Benchmark):
         return name
-    released = policy.protocol == "released"
+    rules = scoring_protocol(policy)
     if isinstance(name, str) and name in NAMED_BENCHMARKS:
-        found = _released_benchmark(name) if released else NAMED_BENCHMARKS[name].read()
+        found = rules.named(name)
     elif (path := user_path(name)).is_file():
-        found = read_benchmark(path, policy.encoding, policy.score_column)
+        found = read_benchmark_file(path, policy.encoding, policy.score_column)
     else:
         hint = suggestion(str(name).lower(), list(NAMED_BENCHMARKS))
         raise WordgeomError(f"{name} is neither a file nor a benchmark's name{hint}")
-    return _cleaned_as_released(found) if released else found
+    return rules.cleaned(found)
 
 
 def _by_label(given: Any) -> dict[Hashable, str | Path | Vectors]:
@@ -202,8 +197,8 @@ def _by_label(given: Any) -> dict[Hashable, str | Path | Vectors]:
     return found
 
 
-def _as_from_a_file(label: Hashable, vectors: Vectors, candidates: int) -> Vectors:
-    """The readers leave out a zero vector too, since it has no cosine."""
+def as_from_a_file(label: Hashable, vectors: Vectors, candidates: int) -> Vectors:
+    """Leave out the zero vectors, which have no cosine, as the readers of files do."""
     zero = np.asarray(~vectors.matrix.any(axis=1))
     searched = min(candidates, vectors._searched)
     if zero.any():
@@ -211,87 +206,3 @@ def _as_from_a_file(label: Hashable, vectors: Vectors, candidates: int) -> Vecto
         notify(f"{label}: left out {zero.sum():,} with a zero vector (first {example!r:.60})")
         vectors = vectors.only(compress(vectors.words, ~zero))
     return searching_first(vectors, searched - int(zero[:searched].sum()))
-
-
-# The scoring that reproduces Ethayarajh's Table 1, with all its oddities. Only the words of his
-# ELMo list have vectors. Any other word becomes the mean of all vectors, and no item is dropped.
-@cache
-def author_vocabulary() -> frozenset[str]:
-    path = obtain("ethayarajh2019/elmo/self_similarity.csv")
-    return frozenset(map(str.lower, pd.read_csv(path, dtype=str, keep_default_na=False)["word"]))
-
-
-def _released_policy(policy: Policy) -> Policy:
-    choices = {"unknown": "mean", "case": "exact", "relations": "dot", "clustering": "best"}
-    return replace(policy, protocol="standard", **choices)  # type: ignore[arg-type]
-
-
-def _released_benchmark(name: str) -> Benchmark:
-    if name == "semeval2012":
-        return ranked_as_text(_all_relations())
-    return men_lemmas() if name == "men" else NAMED_BENCHMARKS[name].read()
-
-
-def _cleaned_as_released(benchmark: Benchmark) -> Benchmark:
-    """Unlike similarity pairs, analogies are lower-cased. Apostrophes go too: city's is citys."""
-    if not isinstance(benchmark, Analogies):
-        return benchmark
-
-    def clean(word: str) -> str:
-        return word.lower().replace("'", "")
-
-    questions = [
-        Question(clean(a), clean(b), clean(c), tuple(map(clean, answers)), category)
-        for a, b, c, answers, category in benchmark.questions
-    ]
-    return replace(benchmark, questions=questions)
-
-
-def _all_relations() -> Relations:
-    """The training relations too. Rated pairs are lower-cased, and prototypes are not."""
-    found = semeval("Training", "Testing")
-    relations = [
-        relation._replace(pairs=[(c.lower(), d.lower()) for c, d in relation.pairs])
-        for relation in found.relations
-    ]
-    return replace(found, relations=relations)
-
-
-def ranked_as_text(benchmark: Relations) -> Relations:
-    """The gold ratings in alphabetical order, where 8.0 beats 50.0 and -50.0 beats -10.0."""
-    relations = [
-        relation._replace(gold=rankdata([f"{value:.1f}" for value in relation.gold]).tolist())
-        for relation in benchmark.relations
-    ]
-    return replace(benchmark, relations=relations)
-
-
-def score_report(table: pd.DataFrame) -> str:
-    """The table as `wordgeom evaluate` prints it."""
-    blocks = []
-    for name, scores in table.groupby("vectors", sort=False):
-        rows = [["benchmark", "metric", "score", "95% interval", "covered", "score_all", ""]]
-        rows += [
-            [
-                row.benchmark if row.category == "all" else f"  {row.category}",
-                row.metric,
-                "undefined" if isnan(row.score) else f"{row.score:.3f}",
-                "" if isnan(row.low) else f"{row.low:.3f} to {row.high:.3f}",
-                f"{row.covered:,} of {row.total:,}",
-                "" if isnan(row.score_all) else f"{row.score_all:.3f}",
-                row.note,
-            ]
-            for row in scores.itertuples()
-        ]
-        blocks.append(f"{name}\n{_aligned(rows)}")
-    terms = dict.fromkeys(term for policy in table["policy"] for term in policy.split())
-    return "\n\n".join([*blocks, f"policy: {' '.join(terms)}"])
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    sides = "<<>>>><"
-    return "\n".join(
-        "  ".join(f"{c:{side}{w}}" for c, side, w in zip(row, sides, widths, strict=True)).rstrip()
-        for row in rows
-    )

@@ -70,8 +70,8 @@ class Lexicon:
         return torch.tensor(rows, dtype=torch.long, device=self.device).view(-1, width)
 
 
-def on_shared_vocabulary(sets: Mapping[Key, Vectors], case: str = "fold") -> dict[Key, Vectors]:
-    """One spelling of each word that all the sets have, so that all face the same items."""
+def shared_vocabulary(sets: Mapping[Key, Vectors], case: str = "fold") -> dict[Key, Vectors]:
+    """Cut each set down to the words that all have, as `evaluate` does with `shared`."""
     _, stored = spellings(case)
     firsts = {
         name: {stored(word): word for word in reversed(vectors.words)}

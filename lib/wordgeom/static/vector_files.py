@@ -5,11 +5,12 @@ import importlib.util
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
-from wordgeom.errors import WordgeomError, first_line
+from wordgeom.errors import WordgeomError, first_line, flag
+from wordgeom.extras import import_extra
 from wordgeom.paths import cache_folder, user_path
 from wordgeom.static.vector_tables import HOW_TO_CONVERT
 from wordgeom.static.vectors import Vectors, searching_first
@@ -31,13 +32,21 @@ def locate(source: str | Path) -> Path:
 
 
 def read_vectors(
-    source: str | Path, *, encoding: str | None = None, allow_pickle: bool = False
+    source: str | Path,
+    *,
+    encoding: str | None = None,
+    allow_pickle: bool = False,
+    first: int | None = None,
+    also: Callable[[str], bool] | None = None,
 ) -> Vectors:
     """Open a word2vec, GloVe, fastText or gensim file, or a spaCy pipeline, as `Vectors`.
 
     The format is told from the content. gensim's own files are pickles, and need `allow_pickle`.
+    To save memory, `first` keeps only so many of the first words, and any later one that passes
+    the test `also`. Analogies are then answered from those first words alone.
     """
-    return read_wanted(source, _EVERYTHING, encoding, allow_pickle)
+    wanted = WantedRows(first, also) if also else WantedRows(first)
+    return read_wanted(source, wanted, encoding, allow_pickle)
 
 
 def read_wanted(
@@ -50,7 +59,7 @@ def read_wanted(
     try:
         codecs.lookup(encoding or "utf-8")
     except LookupError as error:
-        raise WordgeomError(f"--encoding {encoding} is not a known text encoding") from error
+        raise WordgeomError(f"{flag('encoding', encoding)} is not a known text encoding") from error
     try:
         _read(path, collector, allow_pickle)
     except PermissionError as error:
@@ -158,17 +167,16 @@ def installed_pipeline(name: str) -> Path | None:
 
 
 def read_spacy(folder: Path, collector: RowCollector) -> None:
-    """Spellings may share a row. The words come in spaCy's order, which the rows do not."""
-    from spacy.vocab import Vocab
-
+    """Read a pipeline's words in spaCy's order, which its rows lack. Spellings may share a row."""
     patterns = ("key2row", "vocab/key2row", "*/vocab/key2row", "*/*/vocab/key2row")
     found = [path.parent for pattern in patterns for path in folder.glob(pattern)]
     if len(found) != 1:
         raise WordgeomError(
             f"{collector.name} is a folder, but not one spaCy pipeline with vectors"
         )
+    spacy = import_extra("spacy", "reading a spaCy pipeline")
     try:
-        vocabulary = Vocab().from_disk(found[0], exclude=["lookups"])
+        vocabulary = spacy.vocab.Vocab().from_disk(found[0], exclude=["lookups"])
         rows = [(vocabulary.strings[key], row) for key, row in vocabulary.vectors.key2row.items()]
     except Exception as error:  # a damaged file can fail with any class
         raise WordgeomError(f"spaCy cannot read {collector.name}: {first_line(error)}") from error
@@ -184,8 +192,8 @@ def read_saved_model(path: Path, start: bytes, collector: RowCollector, allow_pi
         raise WordgeomError(f"{collector.name} is a pickle, but not gensim's. {HOW_TO_CONVERT}")
     if pickled and not allow_pickle:
         raise WordgeomError(
-            f"{collector.name} is a pickle, as gensim saves, and opening one can run code. "
-            "If you trust it, add --allow-pickle."
+            f"{collector.name} is a pickle, as gensim saves, and opening one can run code. If you "
+            f"trust it, add {flag('allow_pickle', True)}."
         )
     try:
         model = (KeyedVectors.load if pickled else fasttext.load_facebook_vectors)(

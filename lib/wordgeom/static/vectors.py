@@ -2,7 +2,7 @@
 
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
 from numbers import Integral
 from pathlib import Path
@@ -14,7 +14,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor
 
-from wordgeom.errors import WordgeomError, first_line, notify, unknown_word
+from wordgeom.errors import WordgeomError, first_line, flag, notify, unknown_word
 from wordgeom.metrics.isotropy import centre, remove_top_components, z_score
 from wordgeom.metrics.tensors import unit
 from wordgeom.options import Policy, Recipe
@@ -22,9 +22,28 @@ from wordgeom.paths import require_writable, user_path
 from wordgeom.results import as_html, as_text
 from wordgeom.static.word2vec_format import starts_like_word2vec
 from wordgeom.store import locked, replacing_file
-from wordgeom.text.files import DAMAGED, opener_of
+from wordgeom.text.files import DAMAGED, opener_of, suffix_of
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz")
+# A file with such a name would not open in the program that the name stands for.
+_OTHER_FORMATS = {
+    *(
+        ".zip",
+        ".zst",
+        ".lz4",
+        ".7z",
+        ".tar",
+        ".tgz",
+        ".npy",
+        ".npz",
+        ".pt",
+        ".pth",
+        ".pkl",
+        ".pickle",
+    ),
+    *(".safetensors", ".h5", ".hdf5", ".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"),
+    *(".arrow", ".feather", ".kv", ".model", ".mat", ".joblib"),
+}
 _ROWS_AT_ONCE = 16_384
 _SCALINGS = {"none": lambda matrix: matrix, "centre": centre, "zscore": z_score}
 
@@ -69,7 +88,7 @@ class Vectors:
         """The `k` other words nearest to a word or a point, as a frame of `word` and `cosine`."""
         if isinstance(word, str):
             return self._nearest(self[word], k, [self._row(word)])
-        point = np.asarray(word)
+        point = np.asarray(word.detach().float().cpu() if isinstance(word, Tensor) else word)
         if point.shape != self.matrix.shape[1:] or point.dtype.kind not in "fiu":
             raise WordgeomError(f"nearest takes one word, or {self.matrix.shape[1]} numbers")
         return self._nearest(point, k, [])
@@ -93,6 +112,12 @@ class Vectors:
         ]
         return Vectors(known, self[known])
 
+    def in_lower_case(self, words: Iterable[str]) -> "Vectors":
+        """Give these lower-case words the vector of their first spelling here, if they have one."""
+        first = {word.lower(): word for word in reversed(self.words)}
+        known = sorted(first.keys() & set(words))
+        return Vectors(known, self[[first[word] for word in known]])
+
     def postprocessed(self, scaling: str = "centre", remove_top: int = 0) -> "Vectors":
         """Centred or z-scored, and less their top principal components, as in `distil`."""
         Recipe(scaling=scaling, remove_top=remove_top)
@@ -101,7 +126,7 @@ class Vectors:
         if remove_top >= min(len(self) - 1, self.matrix.shape[1]):
             raise WordgeomError(
                 f"nothing would be left of {len(self):,} words in {self.matrix.shape[1]} "
-                f"dimensions after centring and --remove-top {remove_top}"
+                f"dimensions after centring and {flag('remove_top', remove_top)}"
             )
         matrix = _SCALINGS[scaling](torch.tensor(self.matrix))
         found = Vectors(
@@ -175,13 +200,6 @@ def searching_first(vectors: Vectors, rows: int) -> Vectors:
     return found
 
 
-def in_lower_case(vectors: Vectors, words: Set[str]) -> Vectors:
-    """Those of these lower-case words that have a vector in any spelling. The first wins."""
-    first = {word.lower(): word for word in reversed(vectors.words)}
-    known = sorted(words & first.keys())
-    return Vectors(known, vectors[[first[word] for word in known]])
-
-
 def _as_matrix(given: ArrayLike | Tensor, words: list[str]) -> np.ndarray:
     try:
         # A copy of a tensor, which may be a weight that goes on training.
@@ -200,14 +218,15 @@ def _as_matrix(given: ArrayLike | Tensor, words: list[str]) -> np.ndarray:
 
 def require_replaceable(path: Path, corpus: Path | None = None) -> None:
     require_writable(path.resolve().parent)
-    if path.suffix.lower() in (".zip", ".zst", ".lz4"):
+    if (suffix := suffix_of(path)) in _OTHER_FORMATS:
         raise WordgeomError(
-            f"vectors cannot be saved as {path.suffix}; use {', '.join(_COMPRESSIONS)} or none"
+            f"vectors are saved in word2vec's format, and cannot be saved as {suffix}; use .txt or "
+            f".bin, with or without {', '.join(_COMPRESSIONS)}"
         )
     if corpus and path.exists() and os.path.exists(corpus) and path.samefile(corpus):  # noqa: PTH110
-        raise WordgeomError(f"{path} is the corpus; choose another --out")
+        raise WordgeomError(f"{path} is the corpus; choose another {flag('out')}")
     if path.exists() and not (path.is_file() and _holds_vectors(path)):
-        raise WordgeomError(f"{path} exists and is no word2vec file; choose another --out")
+        raise WordgeomError(f"{path} exists and is no word2vec file; choose another {flag('out')}")
 
 
 def _holds_vectors(path: Path) -> bool:

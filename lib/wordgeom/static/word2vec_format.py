@@ -14,7 +14,7 @@ from typing import IO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from wordgeom.errors import WordgeomError, notify
+from wordgeom.errors import WordgeomError, flag, notify
 from wordgeom.static import vector_tables
 from wordgeom.static.vector_tables import HOW_TO_CONVERT, NUMBER, Line, numbers_at_end
 from wordgeom.text.files import binary_format, is_utf8, marked_encoding
@@ -43,7 +43,7 @@ class RowCollector:
         """`values` is called only for a row that is wanted."""
         word = self._decoded(key)
         if word is None:
-            self.left_out["a word that is not UTF-8; --encoding may read it"].append(where)
+            self.left_out[f"a word that is not UTF-8; {flag('encoding')} may read it"].append(where)
         elif word in self.seen:
             self.left_out["a duplicate word; the first is used"].append(f"{where}, {word!r}")
         else:
@@ -64,7 +64,7 @@ class RowCollector:
         if self.wanted.first and len(self.seen) > self.wanted.first:
             notify(
                 f"{self.name}: analogies use the first {self.wanted.first:,} of its "
-                f"{len(self.seen):,} words; --candidates changes that"
+                f"{len(self.seen):,} words; {flag('candidates')} changes that"
             )
         matrix = np.frombuffer(self.numbers, dtype=np.float32)
         shape = len(self.words), len(matrix) // max(1, len(self.words))

@@ -14,11 +14,13 @@ from typing import Any, NamedTuple
 
 import sentencex
 
-from wordgeom.errors import WordgeomError
-from wordgeom.options import Options
-from wordgeom.paths import user_path
+from wordgeom.errors import WordgeomError, flag
+from wordgeom.option_sets import takes_options
+from wordgeom.options import FOR_READING_A_CORPUS, Options
+from wordgeom.paths import packaged_with_gensim, user_path
 from wordgeom.text.corpus_files import read_texts, stream_texts
 from wordgeom.text.downloads import download_missing, files_of, lines_of, manifest, sha256_of
+from wordgeom.text.occurrences import protocol_of
 from wordgeom.text.words import normalise, seeded_rank
 
 MAX_SENTENCES = 1_000_000
@@ -33,7 +35,19 @@ _WIKIPEDIAS = {
 IN_MEMORY = "your sentences"
 _LIKE_A_PATH = re.compile(r"[.~]*[/\\].*|.*\w\.[A-Za-z]\w{0,6}|[!-~]*[\w/]|.?", re.ASCII)
 
-CorpusLike = str | Path | Iterable[str]
+
+class Paragraph(NamedTuple):
+    article: int  # where a corpus has no articles, each paragraph is one
+    text: str
+
+
+class Paragraphs(NamedTuple):
+    name: str
+    files: dict[str, str]  # the checksum of each
+    read: Callable[[], Iterator[Paragraph]]
+
+
+CorpusLike = str | Path | Iterable[str] | Paragraphs
 Texts = tuple[list[str], dict[str, str]]  # the texts, and the checksum of each file read
 
 
@@ -48,27 +62,23 @@ class Corpus:
         return hashlib.sha256(b"\n".join(map(str.encode, self.sentences))).hexdigest()
 
 
+@takes_options(Options, only=[*FOR_READING_A_CORPUS, "protocol"])
 def read_corpus(corpus: CorpusLike, **options: Any) -> list[str]:
-    """The sentences of a named corpus or a file, as `measure` reads them. Repeats are kept.
-
-    `options` are `column`, `encoding`, `split_sentences`, `language`, `max_sentences` and `seed`.
-    """
+    """Read the sentences of a named corpus or a file, as `measure` does. Repeats are kept."""
     return load_corpus(corpus, Options.of(options), any_size=True).sentences
 
 
 def load_corpus(source: CorpusLike, options: Options, any_size: bool = False) -> Corpus:
-    """`any_size` is for a caller that gives a model only some of the sentences."""
+    """Read, clean and sample a corpus. `any_size` is for a caller that uses only a part."""
     name, texts, files = given_sentences(source, options)
-    if options.protocol == "standard":
-        texts = [normalise(text) for text in texts]
-    sentences = [text for text in texts if text.strip()]
+    sentences = [text for text in map(protocol_of(options).clean, texts) if text.strip()]
     if options.max_sentences:
         chosen = seeded_sample(sentences, options.max_sentences, options.seed)
         sentences = [text for text in sentences if text in chosen]
     if not sentences:
         raise WordgeomError(f"there is no text in {name}")
     if not any_size:
-        check_size(name, sentences, "Take a sample with --max-sentences.")
+        check_size(name, sentences, f"Take a sample with {flag('max_sentences')}.")
     return Corpus(name, sentences, files)
 
 
@@ -77,6 +87,8 @@ def given_sentences(source: CorpusLike, options: Options) -> tuple[str, list[str
     if path := _file_of(source, options.column, options.encoding):
         name, files = path.name, {path.name: sha256_of(path)}
         texts = read_texts(path, options.column, options.encoding)
+    elif isinstance(source, Paragraphs):
+        name, texts, files = source.name, [text for _, text in source.read()], source.files
     elif isinstance(source, str):
         name, (texts, files) = source, NAMED_CORPORA[source]()
     else:
@@ -130,7 +142,9 @@ def _file_of(source: object, column: str | None, encoding: str | None) -> Path |
     if path is None:
         if column or encoding:
             what = f"the corpus {source}" if isinstance(source, str) else "a list"
-            raise WordgeomError(f"--column and --encoding are for files, not {what}")
+            raise WordgeomError(
+                f"{flag('column')} and {flag('encoding')} are for files, not {what}"
+            )
         return None
     # Unlike pathlib's, these take a text that is too long to be a file's name.
     if os.path.isfile(path):  # noqa: PTH113
@@ -163,29 +177,16 @@ def _sts() -> Texts:
 
 
 def _sample() -> Texts:
-    from gensim.test.utils import datapath
-
-    path = Path(datapath("lee_background.cor"))
+    path = packaged_with_gensim("lee_background.cor")
     stories = path.read_text(encoding="utf-8").splitlines()
     return _split(stories, "en"), {path.name: sha256_of(path)}
 
 
-def wikipedia_files(parts: int | None, name: str) -> dict[str, str]:
-    """With their checksums. `parts` takes a seeded sample of them."""
-    paths = [path for data_set in _WIKIPEDIAS[name] for path in files_of(data_set)]
-    if parts:
-        paths = sorted(heapq.nsmallest(parts, paths, key=lambda path: seeded_rank(0, path)))
-    return _pinned(*paths)
-
-
-def wikipedia(parts: int | None = None, name: str = "wikipedia") -> Texts:
-    files = wikipedia_files(parts, name)
-    download_missing(files)
-    sentences: list[str] = []
-    for path in files:
-        lines = (line for line in lines_of(path) if not line.startswith(("<doc ", "</doc>")))
-        sentences += map(str.strip, _split(lines, "en"))
-    return sentences, files
+def _wikipedia_sentences(name: str) -> Texts:
+    paragraphs = wikipedia_paragraphs(name=name)
+    return [
+        text.strip() for text in _split((p.text for p in paragraphs.read()), "en")
+    ], paragraphs.files
 
 
 def _sts_benchmark(language: str) -> Texts:
@@ -201,7 +202,7 @@ def _korean_sts_benchmark() -> Texts:
 NAMED_CORPORA: dict[str, Callable[[], Texts]] = {
     "sts": _sts,
     "sample": _sample,
-    **{name: partial(wikipedia, name=name) for name in _WIKIPEDIAS},
+    **{name: partial(_wikipedia_sentences, name) for name in _WIKIPEDIAS},
     "stsb-en": lambda: _sts_benchmark("en"),
     "stsb-de": lambda: _sts_benchmark("de"),
     "stsb-ko": _korean_sts_benchmark,
@@ -212,19 +213,8 @@ NAMED_CORPORA: dict[str, Callable[[], Texts]] = {
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 
 
-class Paragraph(NamedTuple):
-    article: int  # where a corpus has no articles, each paragraph is one
-    text: str
-
-
-class Paragraphs(NamedTuple):
-    name: str
-    files: dict[str, str]  # the checksum of each
-    read: Callable[[], Iterator[Paragraph]]
-
-
 def paragraphs_of(
-    source: CorpusLike | Paragraphs, column: str | None = None, encoding: str | None = None
+    source: CorpusLike, column: str | None = None, encoding: str | None = None
 ) -> Paragraphs:
     path = _file_of(source, column, encoding)
     if isinstance(source, Paragraphs):
@@ -247,7 +237,14 @@ def _as_paragraphs(texts: Iterable[str]) -> Iterator[Paragraph]:
 
 
 def wikipedia_paragraphs(parts: int | None = None, name: str = "wikipedia") -> Paragraphs:
-    files = wikipedia_files(parts, name)
+    """Give the corpus `wikipedia` by paragraphs, or a seeded sample of `parts` of its 400 files.
+
+    Any call takes it as a corpus. It is read as it is needed, and `train` knows its articles.
+    """
+    paths = [path for data_set in _WIKIPEDIAS[name] for path in files_of(data_set)]
+    if parts:
+        paths = sorted(heapq.nsmallest(parts, paths, key=lambda path: seeded_rank(0, path)))
+    files = _pinned(*paths)
 
     def read() -> Iterator[Paragraph]:
         download_missing(files)

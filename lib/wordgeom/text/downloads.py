@@ -2,6 +2,7 @@
 
 import bz2
 import csv
+import difflib
 import hashlib
 import os
 import sys
@@ -50,6 +51,7 @@ class DataSet:
     size: int
     licence: str
     state: str
+    checksum: str
 
 
 @cache
@@ -72,8 +74,13 @@ def sha256_of(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def obtain(path: str) -> Path:
-    """A local copy of one file of the manifest, with its checksum verified."""
+def data_file(path: str) -> Path:
+    """Return a verified local copy of one pinned file, such as "wic/dev/dev.data.txt"."""
+    if path not in manifest():
+        close = difflib.get_close_matches(str(path), manifest(), n=1)
+        raise WordgeomError(
+            f"there is no pinned file {path!r}" + "".join(f"; try {c}" for c in close)
+        )
     pinned = manifest()[path]
     mirrored = _in_mirror(pinned)
     if mirrored is None:
@@ -96,13 +103,13 @@ def download_missing(paths: Iterable[str]) -> None:
 
 def lines_of(path: str) -> list[str]:
     """The lines of one file of the manifest."""
-    return obtain(path).read_text(encoding="utf-8").rstrip("\n").split("\n")
+    return data_file(path).read_text(encoding="utf-8").rstrip("\n").split("\n")
 
 
 def fetch(*names: str) -> list[DataSet]:
     """Download the named data sets, and describe them. With no name, describe them all.
 
-    Each has a `name`, a `size` in bytes, a `licence` and a `state`.
+    Each has a `name`, a `size` in bytes, a `licence`, a `state` and a `checksum`.
     """
     files: dict[str, list[PinnedFile]] = {}
     for pinned in manifest().values():
@@ -113,7 +120,7 @@ def fetch(*names: str) -> list[DataSet]:
     paths = [pinned.path for name in dict.fromkeys(names) for pinned in files[name]]
     download_missing(paths)
     for path in paths:
-        obtain(path)
+        data_file(path)
     return [_describe(name, files[name]) for name in names or files]
 
 
@@ -125,7 +132,7 @@ def _describe(name: str, files: list[PinnedFile]) -> DataSet:
     else:
         state = "not fetched"
     licences = "; ".join(dict.fromkeys(file.licence for file in files))
-    return DataSet(name, sum(file.size for file in files), licences, state)
+    return DataSet(name, sum(file.size for file in files), licences, state, _checksum_of(files))
 
 
 def _in_mirror(pinned: PinnedFile) -> Path | None:
@@ -250,7 +257,7 @@ def _unavailable(pinned: PinnedFile, cause: str) -> DataUnavailableError:
     )
 
 
-def checksum_of(data_set: str) -> str:
-    """Of a data set's one file, or of its files' checksums in the order of their paths."""
-    sums = [manifest()[path].sha256 for path in sorted(files_of(data_set))]
+def _checksum_of(files: list[PinnedFile]) -> str:
+    """Return the one file's checksum, or hash several in the order of their paths."""
+    sums = [file.sha256 for file in sorted(files, key=lambda file: file.path)]
     return sums[0] if len(sums) == 1 else hashlib.sha256("".join(sums).encode()).hexdigest()

@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from wordgeom.errors import WordgeomError, first_line
+from wordgeom.errors import WordgeomError, first_line, flag
 
 MAX_FILE_BYTES = 1_000_000_000
 DAMAGED = (OSError, EOFError, zlib.error, lzma.LZMAError)
@@ -80,7 +80,7 @@ def _decoded(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Itera
     try:
         "".encode(encoding)
     except LookupError as error:
-        raise WordgeomError(f"--encoding {encoding} is not a known text encoding") from error
+        raise WordgeomError(f"{flag('encoding', encoding)} is not a known text encoding") from error
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
     lines = 0
     for chunk in chain([start], chunks, [b""]):
@@ -90,12 +90,13 @@ def _decoded(path: Path, chunks: Iterable[bytes], encoding: str | None) -> Itera
             line = lines + chunk.count(b"\n", 0, getattr(error, "start", 0)) + 1
             raise WordgeomError(
                 f"line {line} of {path} is not {encoding}. Name the file's encoding, such as "
-                "--encoding cp1252 (Western Windows) or cp949 (Korean), or save it as UTF-8."
+                f"{flag('encoding', 'cp1252')} (Western Windows) or cp949 (Korean), or save it as "
+                "UTF-8."
             ) from error
         if "\0" in text:
             raise WordgeomError(
                 f"{path} holds NUL characters, so it is binary or UTF-16 without a byte-order "
-                "mark. If it is UTF-16, pass --encoding utf-16-le."
+                f"mark. If it is UTF-16, pass {flag('encoding', 'utf-16-le')}."
             )
         lines += text.count("\n")
         # Joined files carry byte-order marks in the middle; old DOS tools end with Ctrl-Z.

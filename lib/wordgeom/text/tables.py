@@ -8,7 +8,7 @@ from itertools import islice, pairwise
 from statistics import mean
 from typing import NamedTuple
 
-from wordgeom.errors import WordgeomError, notify, suggestion
+from wordgeom.errors import WordgeomError, flag, notify, suggestion
 from wordgeom.text.words import word_spans
 
 _DELIMITERS = ("\t", ";", ",", "|")
@@ -198,8 +198,8 @@ def text_columns(
     if not clear:
         offered = ",".join(dict.fromkeys(labels[i] for i in chosen))
         raise WordgeomError(
-            f"it is not clear which column of {name} holds the text. "
-            f"Pass one or more of these to --column: {offered[:300]}"
+            f"it is not clear which column of {name} holds the text. Pass one or more of these to "
+            f"{flag('column')}: {offered[:300]}"
         )
     notify(f"reading column {' and '.join(labels[i] for i in chosen)} of {name}")
     return chosen

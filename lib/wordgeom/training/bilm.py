@@ -11,12 +11,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from wordgeom.models.devices import choose_device
-from wordgeom.models.elmo import BEGIN_SENTENCE, END_SENTENCE, BiLm, spelt, write_weights
+from wordgeom.devices import choose_device, same_random_state
+from wordgeom.models.elmo import BEGIN_SENTENCE, END_SENTENCE, BiLm, Elmo, spelt, write_weights
+from wordgeom.models.loading import load_model
+from wordgeom.models.sources import Model
 from wordgeom.options import DEFAULTS, Training
 from wordgeom.paths import cache_folder
 from wordgeom.store import cache_entry, key_of, locked
-from wordgeom.text.corpora import Paragraphs
+from wordgeom.text.corpora import CorpusLike, paragraphs_of
 from wordgeom.training.language_models import LanguageModel
 from wordgeom.training.text import END, TrainingText
 from wordgeom.training.train import text_key, training_text
@@ -130,14 +132,32 @@ def bilm_trainer(text: TrainingText, shape: Shape, device: str = "auto") -> Trai
     return Trainer(model.to(choose_device(device)), text, epochs=1, rates=rates, seed=0)
 
 
-def trained_bilm(corpus: Paragraphs, shape: Shape) -> tuple[Path, pd.DataFrame]:
-    """A folder that `measure` takes as a model, and the learning curve. It resumes if stopped."""
-    text = training_text(corpus, Training())
-    name = "bilm-" + key_of({"text": text_key(corpus, Training()), **shape.options()})
+def untrained_bilm(projection: int, cells: int, filters: int) -> Model:
+    """Make a small model of ELMo's architecture, with seeded random weights.
+
+    A layer has twice `projection` dimensions, and each LSTM has `cells`. The character encoder has
+    `filters` for each span of one to five characters.
+    """
+    with same_random_state():
+        torch.default_generator.manual_seed(0)
+        network = BiLm(Shape(projection, cells, filters).options())
+    return load_model(Elmo(network), name="untrained biLM")
+
+
+def train_bilm(
+    corpus: CorpusLike, projection: int, cells: int, filters: int
+) -> tuple[Path, pd.DataFrame]:
+    """Train such a model, and return its folder in the cache and its learning curve.
+
+    The folder is in ELMo's format, so any call takes it as a model. A stopped run resumes.
+    """
+    paragraphs, shape = paragraphs_of(corpus), Shape(projection, cells, filters)
+    text = training_text(paragraphs, Training())
+    name = "bilm-" + key_of({"text": text_key(paragraphs, Training()), **shape.options()})
     checkpoint = cache_folder("checkpoints") / f"{name}.safetensors"
     trainer, folder = bilm_trainer(text, shape), cache_folder("trained") / name
     with locked(checkpoint):
-        curve = run_to_end(trainer, text.held_out, checkpoint, f"biLM on {corpus.name}")
+        curve = run_to_end(trainer, text.held_out, checkpoint, f"biLM on {paragraphs.name}")
 
     def write(draft: Path) -> dict[str, Any]:
         assert isinstance(trainer.model, TwoWayModel)

@@ -16,7 +16,7 @@ from typing import IO
 import numpy as np
 from tqdm import tqdm
 
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, flag
 from wordgeom.options import Training
 from wordgeom.text.corpora import Paragraphs
 from wordgeom.text.words import normalise, tokens_of
@@ -133,8 +133,8 @@ def _vocabulary(name: str, spellings: list[str], seen: np.ndarray, options: Trai
     common = [int(i) for i in np.flatnonzero(seen >= options.min_count) if i >= FIRST_WORD]
     if len(common) < 2:
         raise WordgeomError(
-            f"fewer than two words of {name} occur {options.min_count} times. "
-            "Use more text, or lower --min-count."
+            f"fewer than two words of {name} occur {options.min_count} times. Use more text, or "
+            f"lower {flag('min_count')}."
         )
     common.sort(key=lambda i: (-seen[i], spellings[i]))
     return [END, UNKNOWN, *common[: options.max_words]]

@@ -5,45 +5,58 @@ import time
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, overload
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 import torch
 
-from wordgeom.errors import WordgeomError, notify
-from wordgeom.models.devices import choose_device, resources
-from wordgeom.options import LANGUAGE_MODELS, OPTIONAL_SETTINGS, Training
+from wordgeom.devices import choose_device, resources
+from wordgeom.errors import WordgeomError, flag, notify
+from wordgeom.option_sets import takes_options
+from wordgeom.options import LANGUAGE_MODELS, OPTIONAL_SETTINGS, Policy, Training
 from wordgeom.paths import cache_folder, user_path
+from wordgeom.static.benchmarks import Benchmark
+from wordgeom.static.evaluate import BenchmarkLike, evaluate, load_benchmarks
 from wordgeom.static.vectors import Vectors, require_replaceable
 from wordgeom.store import cache_entry, clear_abandoned_drafts, key_of, locked
 from wordgeom.text.corpora import CorpusLike, Paragraphs, corpus_path, paragraphs_of
 from wordgeom.training import counts
 from wordgeom.training.language_models import NNLM, RNNLM, LanguageModel
 from wordgeom.training.text import END, FIRST_WORD, UNKNOWN, TrainingText, write_training_text
-from wordgeom.training.trainer import DENSE_RATE, Rates, Trainer, Watch, run_to_end
-
-# Raise this when a change alters the shared text or what a method learns.
-TRAINING_VERSION = 1
+from wordgeom.training.trainer import DENSE_RATE, Rates, Trainer, run_to_end
+from wordgeom.versions import METHOD_VERSIONS
 
 
 @overload
 def train(method: str, corpus: CorpusLike = ..., *, out: None = ..., **options: Any) -> Vectors: ...
 @overload
 def train(method: str, corpus: CorpusLike = ..., *, out: str | Path, **options: Any) -> Path: ...
+@takes_options(Training)
 def train(
-    method: str, corpus: CorpusLike = "wikipedia", *, out: str | Path | None = None, **options: Any
+    method: str,
+    corpus: CorpusLike = "wikipedia",
+    *,
+    out: str | Path | None = None,
+    watch: BenchmarkLike | None = None,
+    **options: Any,
 ) -> Vectors | Path:
     """Train static vectors from text, as `Vectors`. Their `run["curve"]` is the learning curve.
 
     `method` is lsa, ppmi-svd, nnlm, rnnlm, cbow, skipgram or fasttext. With `out`, they are saved
     as `Vectors.save` does, and that path is returned. A language model that was stopped goes on
-    from its last checkpoint when it is asked for again.
+    from its last checkpoint when it is asked for again. `watch` names a benchmark, on which
+    it is scored at eight points of the run, for columns of the curve such as `msr_verbs`.
     """
     settings = Training.of(options).for_method(method)
+    if watch and method not in LANGUAGE_MODELS:
+        raise WordgeomError(f"{method} takes no {flag('watch')}")
     choose_device(settings.device)
     if out is not None:
         require_replaceable(user_path(out), corpus_path(corpus))
-    vectors = trained(method, paragraphs_of(corpus, settings.column, settings.encoding), settings)
+    text = paragraphs_of(corpus, settings.column, settings.encoding)
+    vectors = trained(
+        method, text, settings, load_benchmarks([watch], Policy())[0] if watch else None
+    )
     last = vectors.run["curve"][-1]
     if not np.isnan(last.get("perplexity", np.nan)):
         notify(f"held-out perplexity {last['perplexity']:.1f} after {last['tokens']:,.0f} tokens")
@@ -51,9 +64,9 @@ def train(
 
 
 def trained(
-    method: str, corpus: Paragraphs, options: Training, watch: Watch | None = None
+    method: str, corpus: Paragraphs, options: Training, watch: Benchmark | None = None
 ) -> Vectors:
-    """From the cache, if the same run has been made before."""
+    """Train, unless the cache holds the same run."""
     options = options.for_method(method)
     if options.power is not None and options.power != 1:  # one SVD serves for every power
         found = trained(method, corpus, replace(options, power=1.0))
@@ -63,14 +76,15 @@ def trained(
     inputs = {"text": text_key(corpus, options), "method": method, **options.group("training")}
     inputs = {k: v for k, v in inputs.items() if v is not None or k not in OPTIONAL_SETTINGS}
     # A run that was not watched lacks the columns that `watch` would add to its curve.
-    key = key_of(inputs | {"device": None, "watched": watch is not None})
+    key = key_of(inputs | {"device": None, "watched": repr(watch) if watch else False})
     name = f"{method}-{options.dim}-{key}"
     if method in LANGUAGE_MODELS:
         checkpoint = cache_folder("checkpoints") / f"{name}.safetensors"
         trainer, label = new_trainer(method, text, options), f"{method} on {corpus.name}"
         clear_abandoned_drafts(checkpoint.parent)
         with locked(checkpoint):
-            curve = run_to_end(trainer, text.held_out, checkpoint, label, watch)
+            scores = partial(_scores, watch, text) if watch else None
+            curve = run_to_end(trainer, text.held_out, checkpoint, label, scores)
         return _with_curve(text.words, vectors_of(trainer.model, text).matrix, curve)
 
     def write(draft: Path) -> dict[str, Any]:
@@ -83,11 +97,46 @@ def trained(
     return _with_curve(text.words, np.load(folder / "vectors.npy"), curve)
 
 
+def _scores(benchmark: Benchmark, text: TrainingText, model: LanguageModel) -> dict[str, float]:
+    """Score a model's vectors by category. An analogy that is not covered counts as wrong."""
+    table = evaluate(vectors_of(model, text), benchmark, by_category=True)
+    table = table.drop_duplicates("category")
+    scores = table["score_all"].fillna(table["score"])
+    return dict(zip(f"{benchmark.name}_" + table["category"], scores, strict=True))
+
+
 def _with_curve(words: list[str], matrix: np.ndarray, curve: list[Any]) -> Vectors:
     """A point holds the tokens seen and the time. A language model has several, with perplexity."""
     vectors = Vectors(words, matrix)
     vectors.run = {"curve": curve}
     return vectors
+
+
+class Neighbours(NamedTuple):
+    """How often words occur near each other. Both matrices are sparse, as (contexts, words)."""
+
+    words: list[str]
+    counts: Any
+    ppmi: Any
+    sizes: dict[str, int]  # of the text
+
+
+def count_neighbours(corpus: CorpusLike, window: int = 2) -> Neighbours:
+    """Count the words within `window` of each other, as `train("ppmi-svd")` does before its SVD.
+
+    It gives the `words`, their `counts` and `ppmi` as SciPy's sparse (contexts, words), and the
+    `sizes` of the text.
+    """
+    options = Training(window=window)
+    text = training_text(paragraphs_of(corpus), options)
+    sizes = {
+        "tokens": len(text.ordered),
+        "words": len(text.words),
+        "unknown": int(text.counts[UNKNOWN]),
+        **{f"{unit}s": len(starts) - 1 for unit, starts in text.starts.items()},
+    }
+    near = counts.window_counts(text, window)
+    return Neighbours(text.words, near, counts.word_ppmi(near), sizes)
 
 
 def training_text(corpus: Paragraphs, options: Training) -> TrainingText:
@@ -136,7 +185,7 @@ def _learn(
         epochs = int(options.epochs or default_epochs(text))
         matrix = train_with_gensim(method, text, replace(options, epochs=epochs))
     if not np.isfinite(matrix).all():
-        raise WordgeomError("training diverged; lower --learning-rate")
+        raise WordgeomError(f"training diverged; lower {flag('learning_rate')}")
     cost = {
         "tokens": len(text.ordered) * epochs,
         "seconds": round(time.perf_counter() - wall, 1),
@@ -164,14 +213,18 @@ def _from_counts(method: str, text: TrainingText, options: Training) -> np.ndarr
         )
         blocks = partial(iter, [matrix])
     if options.dim > rank:
-        raise WordgeomError(f"this text gives {method} at most {rank:,} dimensions; lower --dim")
+        raise WordgeomError(
+            f"this text gives {method} at most {rank:,} dimensions; lower {flag('dim')}"
+        )
     vectors, values = counts.truncated_svd(blocks, len(text.words), options.dim, options.seed)
     return np.asarray(vectors * values, dtype=np.float32)
 
 
 def text_key(corpus: Paragraphs, options: Training) -> str:
     """A file's name is part of it, since that decides how the file is read."""
-    return key_of({"version": TRAINING_VERSION, "files": corpus.files, **options.group("corpus")})
+    return key_of(
+        {"version": METHOD_VERSIONS["train"], "files": corpus.files, **options.group("corpus")}
+    )
 
 
 _BUCKETS_PER_WORD = 6  # for fastText's n-grams; its own 2,000,000 suit a far larger vocabulary

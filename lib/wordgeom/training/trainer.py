@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -23,8 +22,8 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from wordgeom.errors import WordgeomError, notify
-from wordgeom.models.devices import resources, tuned_cpu
+from wordgeom.devices import resources, tuned_cpu
+from wordgeom.errors import WordgeomError, flag, notify
 from wordgeom.store import replacing_file
 from wordgeom.text.words import seeded_rank
 from wordgeom.training.language_models import LanguageModel, product
@@ -267,18 +266,11 @@ def run_to_end(
     return curve
 
 
-@torch.enable_grad()
-def first_losses(trainer: Trainer, steps: int = 50) -> pd.DataFrame:
-    """A test repeats these, to show that a stored run is what today's code would make."""
-    losses = [float(trainer.update()) for _ in range(steps)]
-    return pd.DataFrame({"step": range(1, steps + 1), "loss": losses})
-
-
 def _advance(trainer: Trainer, until: int, totals: Point) -> int:
     wall, cpu, steps = time.perf_counter(), time.process_time(), until - trainer.done
     losses = torch.stack([trainer.update() for _ in range(steps)]).tolist()
     if not all(map(math.isfinite, losses)):
-        raise WordgeomError(f"training diverged by step {until:,}; lower --learning-rate")
+        raise WordgeomError(f"training diverged by step {until:,}; lower {flag('learning_rate')}")
     for loss in losses:  # one by one, so that the sum does not depend on where a run resumed
         totals["loss"] += loss
     totals["steps"] += steps

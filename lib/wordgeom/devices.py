@@ -4,14 +4,18 @@ import ctypes
 import platform
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 
 import psutil
 import torch
 
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, flag
+
+# For each number of a batch's states: itself, its word's vector, and the sums made from that.
+BYTES_FOR_A_STATE = 12
+_BATCH_BYTES = 2_000_000_000
 
 
 def choose_device(name: str) -> torch.device:
@@ -23,24 +27,27 @@ def choose_device(name: str) -> torch.device:
         device = torch.device(name)
         torch.ones(1, device=device).item()
     except (RuntimeError, AssertionError, ImportError) as error:
-        raise WordgeomError(f"this machine has no device {name!r}; try --device auto") from error
+        raise WordgeomError(
+            f"this machine has no device {name!r}; try {flag('device', 'auto')}"
+        ) from error
     return device
 
 
 def same_random_state() -> AbstractContextManager[None]:
-    """Whatever is drawn inside, the caller's next draw is the one that it would have been."""
+    """Restore torch's random state afterwards, whatever is drawn inside."""
     in_use = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     restored: AbstractContextManager[None] = torch.random.fork_rng(devices=in_use)
     return restored
 
 
-def free_memory(device: torch.device) -> int:
-    """In bytes, on an accelerator."""
-    return torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+def default_batch_tokens(device: torch.device, layers: int, width: int) -> int:
+    """Choose the pieces in a batch: enough to keep the device busy, within about 2 GB."""
+    fitting = max(1, _BATCH_BYTES // (BYTES_FOR_A_STATE * layers * width))
+    return min(16384 if device.type == "cuda" else 2048, fitting)
 
 
 def is_out_of_memory(error: Exception) -> bool:
-    """Only CUDA has an exception class for it."""
+    """Tell whether a device ran out of memory. Only CUDA has an exception class for it."""
     message = str(error).lower()
     return (
         isinstance(error, torch.OutOfMemoryError)
@@ -67,6 +74,21 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
 def tuned_cpu() -> Iterator[None]:
     with _reusing_memory(), _fast_products():
         yield
+
+
+@contextmanager
+def measuring() -> Iterator[None]:
+    """Compute without gradients and in full float32, whatever a training run has switched on."""
+    products = torch.backends.cuda.matmul
+    before, products.fp32_precision = products.fp32_precision, "ieee"  # and not TF32
+    try:
+        on_a_gpu = (
+            torch.autocast("cuda", enabled=False) if torch.is_autocast_enabled() else nullcontext()
+        )
+        with torch.no_grad(), torch.autocast("cpu", enabled=False), on_a_gpu, tuned_cpu():
+            yield
+    finally:
+        products.fp32_precision = before
 
 
 @contextmanager

@@ -9,35 +9,41 @@ from typing import Any
 import torch
 from torch import Tensor, distributed
 
-from wordgeom.errors import WordgeomError, first_line
+from wordgeom.devices import choose_device, is_out_of_memory
+from wordgeom.errors import WordgeomError, first_line, flag
 from wordgeom.launch import launch
-from wordgeom.models.devices import choose_device, is_out_of_memory
+from wordgeom.metrics.tensors import summing_device
 from wordgeom.options import Options
 
 # Gloo notices a process that dies, by its closed socket, and NCCL may only time out. So processes
 # wait for each other over gloo, and a transfer starts when all are there.
 _LONGEST_WAIT, _LONGEST_TRANSFER = timedelta(hours=6), timedelta(minutes=10)
+_NUMBERS_AT_ONCE = 50_000_000
 
 
 @dataclass(frozen=True)
 class ProcessGroup:
-    """Every process must call these methods, and in the same order."""
+    """One process's view of the group. All must call its methods, and in the same order."""
 
     rank: int = 0
     size: int = 1
     transfers: Any = None  # torch's group for tensors; None is its default group
+    device: str = "cpu"  # where tensors lie while they travel
 
     @property
     def is_first(self) -> bool:
         return self.rank == 0
 
     def add_up(self, *tensors: Tensor) -> None:
-        """Each tensor becomes the sum of every process's."""
+        """Make each tensor the sum of every process's, wherever each of them keeps it."""
         for tensor in tensors if self.size > 1 else ():
-            self._transfer(distributed.all_reduce, tensor)
+            for part in tensor.view(-1).split(_NUMBERS_AT_ONCE):
+                moved = part.to(self.device)
+                self._transfer(distributed.all_reduce, moved)
+                part.copy_(moved)
 
     def gathered(self, value: Any) -> list[Any]:
-        """Every process's value, by rank."""
+        """Return every process's value, by rank."""
         values = [value] * self.size
         if self.size > 1:
             _collective(distributed.all_gather_object, values, value)
@@ -64,7 +70,7 @@ SINGLE_PROCESS = ProcessGroup()
 
 @contextmanager
 def process_group(options: Options) -> Iterator[tuple[ProcessGroup, Options]]:
-    """The group that torchrun started, and the options with this process's own GPU."""
+    """Join the group that torchrun started, and give the options with this process's own GPU."""
     given = launch()
     if given.size == 1:
         yield SINGLE_PROCESS, options
@@ -73,8 +79,8 @@ def process_group(options: Options) -> Iterator[tuple[ProcessGroup, Options]]:
     if device.type == "cuda":
         if given.local_size > 1 and (device.index is not None or options.device_map):
             raise WordgeomError(
-                "under torchrun each process takes its own GPU; leave out --device and "
-                "--device-map, or start one process on each machine"
+                f"under torchrun each process takes its own GPU; leave out {flag('device')} and "
+                f"{flag('device_map')}, or start one process on each machine"
             )
         if given.local_size > torch.cuda.device_count():
             raise WordgeomError(
@@ -83,14 +89,15 @@ def process_group(options: Options) -> Iterator[tuple[ProcessGroup, Options]]:
             )
         device = torch.device("cuda", device.index or given.local_rank)
         torch.cuda.set_device(device)
+    options, sums_on = replace(options, device=str(device)), str(summing_device(device))
     if distributed.is_initialized():  # a caller's own group stays theirs
-        yield ProcessGroup(given.rank, given.size), replace(options, device=str(device))
+        yield ProcessGroup(given.rank, given.size, device=sums_on), options
         return
     backend = "cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo"
     _collective(distributed.init_process_group, "gloo", timeout=_LONGEST_WAIT)
     try:
         transfers = _collective(distributed.new_group, backend=backend, timeout=_LONGEST_TRANSFER)
-        yield ProcessGroup(given.rank, given.size, transfers), replace(options, device=str(device))
+        yield ProcessGroup(given.rank, given.size, transfers, sums_on), options
     finally:
         distributed.destroy_process_group()
 

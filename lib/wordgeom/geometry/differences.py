@@ -1,0 +1,100 @@
+"""The tables of a comparison, from two models' values for the same words and sentences."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.linalg import matrix_norm
+
+from wordgeom.devices import measuring
+from wordgeom.geometry.accumulate import Measured
+from wordgeom.geometry.tables import layer_table
+from wordgeom.metrics.intervals import mean_and_margin
+from wordgeom.metrics.isotropy import centre
+from wordgeom.metrics.tensors import as_float64, device_with_room
+from wordgeom.text.occurrences import Occurrences
+
+
+def difference_table(
+    a: Measured, b: Measured, layers: list[int], partners: list[int], columns: list[int]
+) -> pd.DataFrame:
+    """Subtract a from b. `partners` are b's layers, and `columns` their places in its values."""
+    one = layer_table(layers, a)
+    other = layer_table(range(b.random_by_block.shape[1]), b).iloc[columns].reset_index(drop=True)
+    margins = {name: margin.numpy() for name, margin in _paired_margins(a, b, columns)}
+    whole = [name for m in a.measures if m.per == "layer" for name in m.labels]
+    tables = []
+    for name in dict.fromkeys([*margins, *whole]):
+        difference, margin = other[name] - one[name], margins.get(name, np.nan)
+        values = {"a": one[name], "b": other[name], "difference": difference}
+        ends = {"low": difference - margin, "high": difference + margin}
+        tables.append(
+            pd.DataFrame({"layer": layers, "measure": name, **values, **ends, "layer_b": partners})
+        )
+    return pd.concat(tables, ignore_index=True)
+
+
+def _paired_margins(a: Measured, b: Measured, columns: list[int]) -> Iterator[tuple[str, Tensor]]:
+    """Give half of each 95% interval, from the differences item by item."""
+
+    def margin(differences: Tensor) -> Tensor:
+        return mean_and_margin(differences)[1]
+
+    random = b.random_by_block[:, columns] - a.random_by_block
+    by_item = {
+        name: m
+        for per in ("word", "sentence")
+        for m in a.measures
+        if m.per == per
+        for name in m.labels
+    }
+    gaps = {name: b.values[name][:, columns] - a.values[name] for name in by_item}
+    yield "random_cosine", margin(random)
+    yield from ((name, margin(gap)) for name, gap in gaps.items())
+    for measure in a.measures:
+        for name in measure.labels:
+            if measure.is_cosine and measure.per == "sentence":  # paired with its block's baseline
+                blocks = [gaps[name][a.block == i].mean(dim=0) for i in range(len(random))]
+                yield f"{name}_adjusted", margin(torch.stack(blocks) - random)
+            elif measure.is_cosine:
+                yield f"{name}_adjusted", margin(gaps[name]).hypot(margin(random))
+            elif measure.baseline:
+                yield f"{name}_adjusted", margin(gaps[name])
+
+
+def moved_words(
+    a: Measured, b: Measured, layers: list[int], columns: list[int], table: Occurrences
+) -> pd.DataFrame:
+    """Rank words by their change in mean SelfSim. `layer` is where a word's changed most."""
+    before, after = a.values["self_sim"].numpy(), b.values["self_sim"][:, columns].numpy()
+    words = pd.DataFrame(
+        {
+            "word": list(table.contexts),
+            "contexts": list(map(len, table.contexts.values())),
+            "a": before.mean(axis=1),
+            "b": after.mean(axis=1),
+            "difference": (after - before).mean(axis=1),
+            "layer": np.array(layers)[np.abs(after - before).argmax(axis=1)],
+        }
+    )
+    return words.sort_values(
+        "difference", key=abs, ascending=False, kind="stable", ignore_index=True
+    )
+
+
+@measuring()
+def cka_table(
+    a: Tensor, b: Tensor, layers_a: list[int], layers_b: list[int], device: torch.device
+) -> pd.DataFrame:
+    """Compute `linear_cka` of every two layers, with float32 products. It overwrites a and b."""
+    device = device_with_room(device, a.nbytes + b.nbytes)
+    a, b = a.to(device), b.to(device)
+    for layer in (*a.unbind(dim=1), *b.unbind(dim=1)):
+        x = centre(as_float64(layer))
+        layer.copy_(x / matrix_norm(x.T @ x).sqrt())
+    products = (x.T @ y for x in a.unbind(dim=1) for y in b.unbind(dim=1))
+    cka = torch.stack([matrix_norm(as_float64(p)) for p in products]).square().clamp(max=1)
+    pairs = pd.MultiIndex.from_product([layers_a, layers_b], names=["layer_a", "layer_b"])
+    return pd.DataFrame({"cka": cka.cpu().numpy()}, pairs).reset_index()

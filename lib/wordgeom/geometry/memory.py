@@ -1,0 +1,54 @@
+"""How much main memory a run will hold, so that one that cannot fit is refused before it starts."""
+
+from collections.abc import Sequence
+
+import psutil
+import torch
+
+from wordgeom.devices import BYTES_FOR_A_STATE, default_batch_tokens
+from wordgeom.errors import WordgeomError, flag
+from wordgeom.metrics.accumulator import Layout
+from wordgeom.metrics.measures import SAMPLED_WORDS, Measure
+from wordgeom.metrics.tensors import device_with_room
+from wordgeom.options import Options
+
+_PYTHON_AND_TORCH = 600e6
+_BYTES_PER_OCCURRENCE = 300  # its word, its span, its ids and its places in the plan
+_KERNELS = 600e6  # their float64 copies of one read of kept vectors
+
+
+def memory_bytes(
+    layout: Layout, measures: Sequence[Measure], options: Options, weights: int, kept_rows: int
+) -> int:
+    """Estimate the peak. `weights` is in bytes, and `kept_rows` are those of the words' MEV."""
+    row = 4 * layout.layers * layout.width
+    sampled = min(layout.occurrences, SAMPLED_WORDS) * row
+    tables = [2 * layout.words * row]
+    if kept_rows * row + sampled > options.scratch_gb * 1e9:
+        tables.append(sampled)
+    held = sum(size for size in tables if device_with_room(layout.device, size).type == "cpu")
+    text = layout.occurrences * (_BYTES_PER_OCCURRENCE + 8 * layout.layers)
+    if layout.device.type != "cpu":
+        return int(_PYTHON_AND_TORCH + held + text)
+    pieces = options.batch_tokens or default_batch_tokens(
+        layout.device, layout.layers, layout.width
+    )
+    batch = pieces * layout.width * (BYTES_FOR_A_STATE * layout.layers + 64)
+    at_once = any(m.needs_all_layers and m.per == "layer" for m in measures)
+    working = max(batch, _KERNELS, 2 * sampled * at_once)
+    return int(_PYTHON_AND_TORCH + weights + held + text + working)
+
+
+def weight_bytes(network: torch.nn.Module) -> int:
+    return sum(weight.nbytes for weight in network.parameters() if weight.is_cpu)
+
+
+def require_memory(needed: int) -> None:
+    """Refuse a run that needs more bytes than there are. Running out would end in a silent kill."""
+    total = psutil.virtual_memory().total
+    if needed > total:
+        raise WordgeomError(
+            f"this run needs about {needed / 1e9:.0f} GB of memory, and the machine has "
+            f"{total / 1e9:.0f}. Use {flag('layers')}, {flag('max_sentences')} or a higher "
+            f"{flag('min_contexts')}."
+        )

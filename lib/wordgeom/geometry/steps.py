@@ -1,0 +1,113 @@
+"""The table of steps that `track` and the callback grow. A row is never lost or joined wrongly."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wordgeom.errors import WordgeomError, flag
+from wordgeom.paths import user_path
+from wordgeom.plot import picture_of_steps
+from wordgeom.results import Result, provenance, read_result
+from wordgeom.store import export, require_exportable, tables_in
+from wordgeom.text.corpora import CorpusLike, corpus_path
+
+_SAME_WEIGHTS = 1e-4  # the most that a mean cosine moves with the device and the batches
+
+
+class Steps:
+    """The rows so far, starting with those in the folder `out`."""
+
+    def __init__(self, out: str | Path | None, corpus: CorpusLike) -> None:
+        self.folder = None if out is None else user_path(out)
+        self.tables = {"steps": pd.DataFrame(columns=["step", "layer"])}
+        self.run: dict[str, Any] = {}
+        if self.folder:
+            require_exportable(self.folder, ["steps"], corpus_path(corpus))
+            if "steps" in tables_in(self.folder):
+                earlier = read_result(self.folder)
+                self.tables, self.run = dict(earlier.tables), earlier.run
+
+    @property
+    def table(self) -> pd.DataFrame:
+        return self.tables["steps"]
+
+    @property
+    def result(self) -> Result:
+        return Result(dict(self.tables), self.run)
+
+    def require_like(self, found: Result, training_run: str | None = None) -> None:
+        """Refuse a measurement that was made in another way than the rows so far."""
+        if self.table.empty:
+            return
+        before = _settings(self.run, self.table.drop(columns="step"))
+        now = _settings(found.run | {"training_run": training_run}, found.layers)
+        for name, was in before.items():
+            if None not in (was, now.get(name)) and was != now[name]:
+                raise self.refusal(f"were made with another {name} ({was}, and now {now[name]})")
+
+    def add(self, step: int, found: Result, training_run: str | None = None) -> None:
+        """Add a step's rows, in place of an earlier measurement of the same weights."""
+        self.require_like(found, training_run)
+        rows, is_this = found.layers.copy(), self.table["step"] == step
+        cosines = ["random_cosine", "self_sim", "intra_sim"]
+        if is_this.any():
+            before, now = self.table.loc[is_this, cosines], rows[cosines]
+            if not np.allclose(before, now, rtol=0, atol=_SAME_WEIGHTS, equal_nan=True):
+                raise self.refusal(f"hold step {step:,} of other weights")
+        rows.insert(0, "step", step)
+        table = _joined(self.table[~is_this], rows)
+        self.tables["steps"] = table.sort_values("step", kind="stable", ignore_index=True)
+        kept = ("method_version", "model", "corpus", "options", "counts", "tokenizer")
+        earlier, self.run = self.run, {name: found.run[name] for name in kept if name in found.run}
+        revision = {str(step): found.run["model"]["revision"]}
+        self.run["training_run"] = training_run or earlier.get("training_run")
+        self.run["revisions"] = earlier.get("revisions", {}) | revision
+        self.run["warnings"] = list(
+            dict.fromkeys(earlier.get("warnings", []) + found.run["warnings"])
+        )
+        self.run |= provenance()
+
+    def go_back_to(self, step: int) -> None:
+        """Move the rows from `step` on to the table `superseded`, since training repeats them."""
+        later = self.table["step"] >= step
+        if later.any():
+            earlier = self.tables.get("superseded", self.table[:0])
+            self.tables["superseded"] = _joined(earlier, self.table[later])
+            self.tables["steps"] = self.table[~later]
+
+    def write(self) -> None:
+        if self.folder:
+            export(self.result, self.folder, {"steps.png": picture_of_steps(self.result)})
+
+    def refusal(self, fault: str) -> WordgeomError:
+        if self.folder:
+            return WordgeomError(
+                f"the steps in {self.folder} {fault}; choose another {flag('out')}"
+            )
+        return WordgeomError(f"the earlier steps {fault}; follow one run at a time")
+
+
+def _joined(*tables: pd.DataFrame) -> pd.DataFrame:
+    return pd.concat([table for table in tables if len(table)], ignore_index=True)
+
+
+def _settings(run: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
+    """Collect all that a row depends on, apart from the weights."""
+    options = {flag(name): value for name, value in run["options"].items() if name != "layers"}
+    return {
+        "version of the method": run["method_version"],
+        "training run": run.get("training_run"),
+        "corpus": f"checksum {run['corpus']['sha256'][:12]}",
+        **options,
+        **{f"{name} of model": run["model"][name] for name in ("kind", "depth", "width")},
+        "tokenizer": run.get("tokenizer"),
+        "choice of layers": sorted(set(rows["layer"])),
+        "set of measures": _columns_beyond_the_usual(rows),
+    }
+
+
+def _columns_beyond_the_usual(rows: pd.DataFrame) -> str:
+    added = rows.loc[:, "intrinsic_dimension":].columns[1:]
+    return ", ".join(name for name in added if not name.endswith(("_low", "_high"))) or "the usual"

@@ -1,0 +1,62 @@
+"""What the library asks of a model: to cut sentences into pieces, and to give their states."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import torch
+from torch import Tensor
+
+from wordgeom.options import Options
+from wordgeom.text.words import Span
+
+Ids = tuple[int, ...]
+DECODER, BILM = "decoder", "bidirectional LSTM"  # the other kinds of model are encoders
+
+
+class Encoded(NamedTuple):
+    """One sentence as a model reads it.
+
+    `ids` are its pieces, special ones included. For each of its `words`, `spans` gives the start
+    and stop of the positions in `ids` that make the word's vector, and `starts` gives the word's
+    first character in `text`.
+    """
+
+    text: str
+    ids: Ids
+    words: list[str]
+    spans: list[Span]
+    starts: Sequence[int] = ()
+
+
+@runtime_checkable
+class Backend(Protocol):
+    """A model as the library runs it. Transformers, plain functions and ELMo each implement this.
+
+    `load_model` takes any object that does. The layers are numbered 0 to `depth`, and a vector has
+    `width` dimensions. `kind` is "encoder", "decoder" or the like. `network` holds the weights,
+    which lie on `device`. `tokenizer` may be None.
+    """
+
+    kind: str
+    depth: int
+    width: int
+    device: torch.device
+    network: torch.nn.Module
+    tokenizer: Any
+
+    def encode(self, sentences: list[str], options: Options, counts: Counter[str]) -> list[Encoded]:
+        """Align words with pieces, and add the number of those to `counts["pieces"]`.
+
+        `options` has the call's options as attributes, such as `words` and `start_token`.
+        """
+
+    def piece_names(self, ids: Sequence[int]) -> list[str]:
+        """Spell these pieces for a reader."""
+
+    def hidden_states(self, batch: list[Ids], last: int | None = None) -> Sequence[Tensor]:
+        """Return (sentences, positions, width) for each layer, padded on the right.
+
+        A sentence's vectors are those that it has when read alone. The layers above `last` may be
+        left out.
+        """

@@ -1,0 +1,215 @@
+"""A model that reads a Hugging Face tokenizer's ids. How it may be batched is found by trial."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from itertools import cycle, islice
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import Module
+
+from wordgeom.devices import is_out_of_memory
+from wordgeom.errors import WordgeomError, first_line
+from wordgeom.models.alignment import Aligner, loses_capitals
+from wordgeom.models.backend import DECODER, Encoded, Ids
+from wordgeom.models.restoring import restored
+from wordgeom.options import Options
+
+Batching = Literal["padded", "by length", "one at a time"]
+
+NO_LIMIT = 10**9  # tokenizers that do not know their limit claim 1e30
+_PROBE_LENGTH = 12
+# In relative norm: between batches of one shape, and of two. Pythia's rounding nears 1e-4.
+SAME, _ALIKE = 1e-4, 5e-4
+_RANDOM = (
+    "this model gives other vectors each time that it reads a sentence; "
+    "if it has dropout, call its eval()"
+)
+
+
+class TokenizedModel:
+    """All of a `Backend` but the forward pass, which is `_read`."""
+
+    def __init__(
+        self,
+        network: Module,
+        tokenizer: Any,
+        device: torch.device,
+        vocabulary_size: int,
+        positions: int = NO_LIMIT,
+    ) -> None:
+        self.network, self.tokenizer, self.device = network, tokenizer, device
+        self.vocabulary_size = vocabulary_size
+        limits = (positions, tokenizer.model_max_length, NO_LIMIT)
+        self.max_length = int(min(limit for limit in limits if limit > 0))
+        self._padding = tokenizer.pad_token_id or 0
+        if self._padding >= vocabulary_size:
+            self._padding = 0
+
+        special = set(tokenizer.all_special_ids)
+        a, b, c, d = [i for i in range(vocabulary_size)[:5000] if i not in special][-4:]
+        self._probe = (a, b, c)
+        self._alone = self._first_states(d)
+        self.depth, self.width = len(self._alone) - 1, max(s.shape[-1] for s in self._alone)
+        self._padded_up_to = min(_PROBE_LENGTH, self.max_length)
+        self.batching = self._find_batching(d)
+
+        # No config flag marks a causal model: it is one if its last token changes no earlier state.
+        one, other = self.hidden_states([(a, b, c), (a, b, d)])[-1][:, :2].float()
+        self.causal = bool((one - other).norm() <= 1e-5 * one.norm())
+        self.kind = DECODER if self.causal else "encoder"
+
+    def encode(self, sentences: list[str], options: Options, counts: Counter[str]) -> list[Encoded]:
+        start_token = options.start_token == "auto"
+        aligner = Aligner(self.tokenizer, self.max_length, self.causal, start_token, counts)
+        encoded = aligner.encode(sentences, options.words)
+        highest = max((max(sentence.ids, default=0) for sentence in encoded), default=0)
+        if highest >= self.vocabulary_size:
+            raise WordgeomError(
+                f"the tokenizer does not belong to this model: it gives the id {highest}, "
+                f"and the model has {self.vocabulary_size} embeddings"
+            )
+        if self.loses_capitals:
+            counts["sentences_lower_cased"] += len(sentences)
+        return encoded
+
+    def piece_names(self, ids: Sequence[int]) -> list[str]:
+        return list(self.tokenizer.convert_ids_to_tokens(list(ids)))
+
+    def hidden_states(self, batch: list[Ids], last: int | None = None) -> Sequence[Tensor]:
+        lengths = set(map(len, batch))
+        longest = max(lengths)
+        if self.batching == "padded" and len(lengths) > 1 and longest > self._padded_up_to:
+            # Some models change their attention or their positions beyond a certain length.
+            if not self._like_alone(self._read([self._probe], last, longest)):
+                self.batching = "by length"
+            self._padded_up_to = longest
+        groups: dict[int, list[int]] = {}
+        for row, ids in enumerate(batch):
+            group = {"padded": 0, "by length": len(ids), "one at a time": row}[self.batching]
+            groups.setdefault(group, []).append(row)
+        if len(groups) == 1:
+            return self._read(batch, last)
+        whole: list[Tensor] = []
+        for rows in groups.values():
+            states = self._read([batch[row] for row in rows], last)
+            whole = whole or [s.new_zeros(len(batch), longest, s.shape[-1]) for s in states]
+            for layer, state in zip(whole, states, strict=True):
+                layer[rows, : state.shape[1]] = state
+        return whole
+
+    def _find_batching(self, other: int) -> Batching:
+        """Find the fastest way to read that gives each sentence the vectors that it has alone."""
+        a, b, c = self._probe
+
+        def unmoved(length: int) -> bool:
+            # Batches of one shape round alike, so this sees a small effect in half precision too.
+            found = []
+            for pieces, filler in ((c, other, a), self._padding), ((b,), other):
+                neighbour = tuple(islice(cycle(pieces), length))
+                states = self._read([neighbour, self._probe], filler=filler)
+                found.append([state[1:, :3] for state in states])
+            return self._like_alone(found[0]) and not max(map(relative_gap, *found)) > SAME
+
+        if unmoved(self._padded_up_to):
+            return "padded"
+        if unmoved(len(self._probe)):
+            return "by length"
+        if not self._like_alone(self._read([self._probe])):
+            raise WordgeomError(_RANDOM)
+        return "one at a time"
+
+    def _like_alone(self, states: Sequence[Tensor]) -> bool:
+        """Tell whether the probe's states are those that it has alone, but for rounding."""
+        weights = (weight for weight in self.network.parameters() if weight.is_floating_point())
+        rounding = 8 * max(torch.finfo(t.dtype).eps for t in (*islice(weights, 1), *states))
+        gaps = map(relative_gap, (state[:, :3] for state in states), self._alone)
+        return not max(gaps) > max(_ALIKE, rounding)
+
+    @cached_property
+    def loses_capitals(self) -> bool:
+        return loses_capitals(self.tokenizer)
+
+    def _first_states(self, other: int) -> Sequence[Tensor]:
+        """Read the probe for the first time. `other` is a piece that it does not hold."""
+        return self._read([self._probe])
+
+    def _read(
+        self, batch: list[Ids], last: int | None = None, length: int = 0, filler: int | None = None
+    ) -> Sequence[Tensor]:
+        raise NotImplementedError
+
+    def _padded(self, batch: list[Ids], length: int, filler: int | None) -> tuple[Tensor, Tensor]:
+        """Return the ids and the attention mask, padded to the longest row or to `length`."""
+        lengths = np.array([len(row) for row in batch])
+        mask = np.arange(length or lengths.max()) < lengths[:, None]
+        ids = np.full(mask.shape, self._padding if filler is None else filler)
+        ids[mask] = [piece for row in batch for piece in row]
+        return torch.tensor(ids, device=self.device), torch.tensor(mask, device=self.device).long()
+
+
+class NoStatesError(WordgeomError):
+    """A function does not run on text, or gives something other than a list."""
+
+
+class FunctionModel(TokenizedModel):
+    """A caller's function or module, from `input_ids` and `attention_mask` to a list of states."""
+
+    def __init__(self, function: Callable[..., Any], tokenizer: Any, device: torch.device) -> None:
+        self._function = function
+        super().__init__(module_of(function), tokenizer, device, len(tokenizer))
+
+    def _first_states(self, other: int) -> Sequence[Tensor]:
+        # Each read restores the random state, and so would repeat one draw of dropout.
+        with restored(self.network):
+            first, second = (self._call(*self._padded([self._probe], 0, None)) for _ in range(2))
+        if max(map(relative_gap, first, second)) > SAME:
+            raise WordgeomError(_RANDOM)
+        return first
+
+    def _read(
+        self, batch: list[Ids], last: int | None = None, length: int = 0, filler: int | None = None
+    ) -> Sequence[Tensor]:
+        with restored(self.network):
+            return self._call(*self._padded(batch, length, filler))
+
+    def _call(self, ids: Tensor, mask: Tensor) -> Sequence[Tensor]:
+        try:
+            states = self._function(ids, mask)
+        except Exception as error:  # the caller's own code can fail with any class
+            if is_out_of_memory(error):
+                raise
+            raise NoStatesError(
+                f"the model fails on input_ids and attention_mask of shape {tuple(ids.shape)} on "
+                f"{self.device}, with {type(error).__name__}: {first_line(error)}"
+            ) from error
+        wanted = (
+            f"a list with a float tensor of shape ({len(ids)}, {ids.shape[1]}, d) for each layer"
+        )
+        if not isinstance(states, list | tuple) or not states:
+            raise NoStatesError(f"the model must give {wanted}, not a {type(states).__name__}")
+        for layer, state in enumerate(states):
+            is_float = isinstance(state, Tensor) and state.is_floating_point()
+            if not is_float or state.ndim != 3 or state.shape[:2] != ids.shape:
+                found = f"{tuple(state.shape)}" if is_float else f"a {type(state).__name__}"
+                fault = WordgeomError if isinstance(states, list) else NoStatesError
+                raise fault(f"the model must give {wanted}; layer {layer} is {found}")
+        return list(states)
+
+
+def module_of(function: Callable[..., Any]) -> Module:
+    """Return the module that a function is or is a method of, and otherwise an empty one."""
+    owner = getattr(function, "__self__", function)
+    return owner if isinstance(owner, Module) else Module()
+
+
+def relative_gap(one: Tensor, other: Tensor) -> float:
+    """Measure how far two states differ, by position, since a huge one would hide the rest.
+
+    It is NaN for a state that is not finite, which the pass over the corpus then names.
+    """
+    one, other = one.float(), other.float()
+    return float(((one - other).norm(dim=-1) / other.norm(dim=-1).clamp(min=1e-30)).mean())

@@ -1,0 +1,231 @@
+"""What passes from a model to the measures: a table of occurrences, and vectors for its rows.
+
+`VectorStream` gives them a batch at a time. `WordVectors` holds them all, and can be streamed.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from wordgeom.devices import choose_device, default_batch_tokens, measuring
+from wordgeom.errors import WordgeomError, flag, unknown_word
+from wordgeom.metrics.accumulator import Batch
+from wordgeom.metrics.tensors import Indices, summing_device
+from wordgeom.options import Options
+from wordgeom.results import as_html, as_text
+from wordgeom.text.occurrences import Occurrences, protocol_of
+from wordgeom.text.words import normalise
+
+_NUMBERS_AT_ONCE = 16_000_000
+
+
+@dataclass(frozen=True)
+class VectorStream:
+    """The vectors of a table's rows, which are computed or read only when they are asked for."""
+
+    table: Occurrences
+    layers: list[int]
+    width: int
+    device: torch.device
+    # From sentences to batches of them, each with its float32 (rows, layers, width).
+    read: Callable[[Indices], Iterator[tuple[Indices, Tensor]]]
+
+    def batches(self, sentences: Indices | None = None) -> Iterator[Batch]:
+        """Give these sentences, by default all, in any order. Every vector has a direction."""
+        table = self.table
+        wanted = np.arange(len(table.sentences)) if sentences is None else sentences
+        for some, vectors in self.read(wanted):
+            rows, vectors = table.rows_of(some), vectors.to(summing_device(self.device))
+            batch = Batch(vectors, rows, table.word_at[rows], table.sentence_at[rows])
+            self._require_directions(batch)
+            yield batch
+
+    @measuring()
+    def all_vectors(self) -> Tensor:
+        """Return (rows, layers, width) on the CPU, for a table small enough to hold."""
+        vectors = torch.empty(len(self.table), len(self.layers), self.width)
+        for batch in self.batches():
+            vectors[torch.as_tensor(batch.rows)] = batch.vectors.cpu()
+        return vectors
+
+    def _require_directions(self, batch: Batch) -> None:
+        unusable = ~(batch.norms.isfinite() & (batch.norms > 0))
+        if not unusable.any():
+            return
+        column, row = unusable.T.nonzero()[0].tolist()
+        fault = "a non-finite vector"
+        advice = f"Check the weights, and use {flag('dtype', 'float32')}."
+        if batch.norms[row, column] == 0:
+            fault = "a zero vector"
+            advice = f"It has no cosine; leave that layer out with {flag('layers')}."
+        where = self.table.describe(batch.rows[row])
+        raise WordgeomError(f"layer {self.layers[column]} gives {fault} for {where}. {advice}")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WordVectors:
+    """Every occurrence of every word with its vectors, as `embed` gives them and `measure` takes.
+
+    `vectors` has the shape (occurrences, layers, dimensions). From `embed` it is a float32 tensor
+    on the CPU, in the order of the text. `occurrences` is a data frame, row for row, with the
+    columns `sentence`, `word`, `start` and `end`: the word is `sentences[sentence][start:end]`.
+    `layers` holds the numbers of the layers, and `run` says which model read which corpus.
+    """
+
+    vectors: Any
+    occurrences: pd.DataFrame
+    layers: list[int]
+    sentences: list[str]
+    run: dict[str, Any] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        shape = tuple(self.vectors.shape)
+        if len(shape) != 3 or not all(shape[1:]):
+            advice = "; for one layer, give vectors[:, None]" if len(shape) == 2 else ""
+            raise WordgeomError(f"vectors must be (occurrences, layers, d), not {shape}{advice}")
+        if shape[:2] != (expected := (len(self.occurrences), len(self.layers))):
+            raise WordgeomError(
+                f"vectors of shape {shape} do not fit {expected[0]:,} occurrences in "
+                f"{expected[1]} layers; the order is (occurrences, layers, d)"
+            )
+
+    @classmethod
+    def from_arrays(
+        cls,
+        vectors: Any,
+        *,
+        words: Iterable[str],
+        sentences: Iterable[Any],
+        layers: Iterable[int] | None = None,
+        **columns: Iterable[Any],
+    ) -> "WordVectors":
+        """Take vectors from anywhere: a tensor, an array or a memory map, as (n, layers, d).
+
+        `words` gives each row's word, and `sentences` any label for the sentence that it is in.
+        Further `columns` go into `occurrences`. `layers` numbers the layers, by default from 0.
+        The vectors are not copied, so a memory map may be larger than memory.
+        """
+        if len(getattr(vectors, "shape", ())) == 0:
+            raise WordgeomError(
+                f"vectors must be one tensor or array, not a {type(vectors).__name__}; "
+                "join a list of layers with torch.stack(layers, dim=1)"
+            )
+        if clash := columns.keys() & {"word", "sentence"}:
+            raise WordgeomError(f"{min(clash)}= is taken; that column comes from {min(clash)}s=")
+        given = {"sentences": sentences, "words": words, **columns}
+        table = pd.DataFrame({n: _column(n, v, vectors.shape) for n, v in given.items()})
+        table = table.rename(columns={"sentences": "sentence", "words": "word"})
+        for row, word in enumerate(table["word"]):
+            if not isinstance(word, str) or not word.strip():
+                raise WordgeomError(f"row {row} of words is {word!r:.60}, and not a word")
+        if (missing := table["sentence"].isna()).any():
+            raise WordgeomError(f"row {missing.argmax()} of sentences has no label")
+        table["word"] = table["word"].map(normalise)
+        depth = vectors.shape[1] if len(vectors.shape) > 1 else 0
+        numbers = list(range(depth)) if layers is None else [int(layer) for layer in layers]
+        if numbers != sorted(set(numbers)) or min(numbers, default=0) < 0:
+            raise WordgeomError(f"layers are rising numbers from 0 upwards, not {numbers}")
+        found = cls(vectors, table, numbers, [])
+        found._require_finite()
+        return found
+
+    def of(self, word: str) -> Tensor:
+        """Return every occurrence of one word, as (n, layers, d), which the kernels take."""
+        words = self.occurrences["word"]
+        (rows,) = (words == normalise(str(word))).to_numpy().nonzero()
+        if not len(rows):
+            raise unknown_word(word, words.unique(), "these sentences")
+        return self._read(rows)
+
+    def __len__(self) -> int:
+        return len(self.occurrences)
+
+    def __repr__(self) -> str:
+        return as_text(*self._summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(*self._summary())
+
+    def _summary(self) -> tuple[list[str], pd.DataFrame]:
+        words, sentences = (self.occurrences[column].nunique() for column in ("word", "sentence"))
+        lines = [
+            f"WordVectors: {len(self):,} occurrences of {words:,} words in {sentences:,} sentences",
+            f"vectors: {tuple(self.vectors.shape)}, as (occurrences, layers, dimensions)",
+        ]
+        return lines, self.occurrences.head(10)
+
+    def _read(self, rows: Indices) -> Tensor:
+        """Copy some rows into a float32 tensor."""
+        if isinstance(self.vectors, Tensor):
+            return self.vectors[torch.as_tensor(rows)].detach().float()
+        return torch.from_numpy(np.asarray(self.vectors[rows], dtype=np.float32))
+
+    def _require_finite(self) -> None:
+        kind = str(self.vectors.dtype)
+        if "float" not in kind and "int" not in kind:
+            raise WordgeomError(f"vectors must hold real numbers, not {kind}")
+        step = max(1, _NUMBERS_AT_ONCE // (self.vectors.shape[1] * self.vectors.shape[2]))
+        for first in range(0, len(self), step):
+            finite = self._read(np.arange(first, min(len(self), first + step))).isfinite()
+            if not finite.all():
+                row, column, _ = (~finite).nonzero()[0].tolist()
+                word = self.occurrences["word"].iloc[first + row]
+                raise WordgeomError(
+                    f"row {first + row} of vectors, {word!r:.60}, is not finite in layer "
+                    f"{self.layers[column]}"
+                )
+
+
+def _column(name: str, values: Any, shape: tuple[int, ...]) -> list[Any]:
+    """Check that a column has one value for each row of vectors of this shape."""
+    if (
+        isinstance(values, str)
+        or not isinstance(values, Iterable)
+        or getattr(values, "ndim", 1) != 1
+    ):
+        raise WordgeomError(f"{name} must be a flat list, with one value for each row of vectors")
+    column = list(values.tolist() if hasattr(values, "tolist") else values)
+    if len(column) != shape[0]:
+        raise WordgeomError(
+            f"{name} has {len(column):,} values, and vectors of shape {tuple(shape)} has "
+            f"{shape[0]:,} rows"
+        )
+    return column
+
+
+def stream_of(found: WordVectors, options: Options) -> VectorStream:
+    """Count the rows by the options' protocol, and read them a few sentences at a time."""
+    if not len(found):
+        raise WordgeomError("there is no word among these vectors")
+    layers = options.layer_numbers() or found.layers
+    if absent := sorted(set(layers) - set(found.layers)):
+        raise WordgeomError(f"these vectors have the layers {found.layers}, and no {absent[0]}")
+    protocol, columns = protocol_of(options), [found.layers.index(layer) for layer in layers]
+    number, labels = pd.factorize(found.occurrences["sentence"])
+    names = [protocol.clean(found.sentences[i]) if found.sentences else str(i) for i in labels]
+    rows = np.split(np.argsort(number, kind="stable"), np.bincount(number).cumsum()[:-1])
+    counted = protocol.counted(names if found.sentences else map(str, range(len(names))))
+    words = found.occurrences["word"].to_numpy()
+    table = protocol.table(
+        [names[i] for i in counted],
+        [words[rows[i]].tolist() for i in counted],
+        options.min_contexts,
+    )
+    place = np.concatenate([rows[i] for i in counted])
+    device, width = choose_device(options.device), found.vectors.shape[2]
+    budget = options.batch_tokens or default_batch_tokens(device, len(found.layers), width)
+
+    def read(sentences: Indices) -> Iterator[tuple[Indices, Tensor]]:
+        batch = np.diff(table.starts)[sentences].cumsum() // budget
+        for start, stop in pairwise([*np.unique(batch, return_index=True)[1], len(batch)]):
+            vectors = found._read(place[table.rows_of(sentences[start:stop])])
+            chosen = vectors if layers == found.layers else vectors[:, columns]
+            yield sentences[start:stop], chosen.to(device)
+
+    return VectorStream(table, layers, width, device, read)
