@@ -1,7 +1,5 @@
 """Choosing a device, its memory, and settings that make a CPU faster and change only rounding."""
 
-import ctypes
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -67,15 +65,6 @@ def resources() -> dict[str, float]:
     return {"threads": torch.get_num_threads(), "peak_gb": round(peak / 1e9, 2)}
 
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # from malloc.h
-
-
-@contextmanager
-def tuned_cpu() -> Iterator[None]:
-    with _reusing_memory(), _fast_products():
-        yield
-
-
 @contextmanager
 def measuring() -> Iterator[None]:
     """Compute without gradients and in full float32, whatever a training run has switched on."""
@@ -92,25 +81,8 @@ def measuring() -> Iterator[None]:
 
 
 @contextmanager
-def _reusing_memory() -> Iterator[None]:
-    """glibc hands each large tensor back to the system, and faulting it in again is slow."""
-    if platform.libc_ver()[0] != "glibc":
-        yield
-        return
-    libc = ctypes.CDLL(None)
-    libc.mallopt(_MMAP_THRESHOLD, 256 << 20)
-    libc.mallopt(_TRIM_THRESHOLD, 1 << 30)
-    try:
-        yield
-    finally:  # the values that glibc itself grows to
-        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_TRIM_THRESHOLD, 64 << 20)
-        libc.malloc_trim(0)
-
-
-@contextmanager
-def _fast_products() -> Iterator[None]:
-    """MKL leaves AVX-512 unused on AMD's processors, and oneDNN does not.
+def tuned_cpu() -> Iterator[None]:
+    """Multiply with oneDNN on AMD's processors, where MKL leaves AVX-512 unused.
 
     torch hands float32 products to oneDNN only when it may round them to bfloat16. oneDNN rounds
     only on AMX units, so without those they stay float32. A test holds it to that.

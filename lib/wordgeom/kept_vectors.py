@@ -1,9 +1,10 @@
 """Vectors that arrive sentence by sentence, kept until the pass is over and read back by word."""
 
+import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -24,9 +25,10 @@ class _InMemory:
     def __init__(self, shape: tuple[int, int, int], device: torch.device) -> None:
         self.table = torch.empty(shape, device=device)
 
-    def write(self, first: int, vectors: Tensor, chosen: Indices) -> None:
-        index = torch.as_tensor(chosen, device=vectors.device)
-        self.table[first : first + len(chosen)] = vectors.index_select(0, index)
+    def write(self, slots: Indices, vectors: Tensor, chosen: Indices) -> None:
+        source = torch.as_tensor(chosen, device=vectors.device)
+        target = torch.as_tensor(slots, device=self.table.device)
+        self.table.index_copy_(0, target, vectors.index_select(0, source).to(self.table.device))
 
     def read(self, slots: Indices, layers: slice) -> Tensor:
         index = torch.as_tensor(slots, device=self.table.device)
@@ -39,10 +41,11 @@ class _InFile:
     def __init__(self, shape: tuple[int, int, int], file: IO[bytes]) -> None:
         self.file, (_, self.layers, self.width) = file, shape
 
-    def write(self, first: int, vectors: Tensor, chosen: Indices) -> None:
-        self.file.seek(4 * self.width * self.layers * first)
+    def write(self, slots: Indices, vectors: Tensor, chosen: Indices) -> None:
         values = vectors.cpu().numpy()
-        self.file.writelines(values[row].data for row in chosen)
+        for slot, row in zip(slots.tolist(), chosen.tolist(), strict=True):
+            self.file.seek(4 * self.width * self.layers * slot)
+            self.file.write(values[row].data)
 
     def read(self, slots: Indices, layers: slice) -> Tensor:
         vectors = np.empty((len(slots), layers.stop - layers.start, self.width), np.float32)
@@ -58,26 +61,25 @@ class _Part(NamedTuple):
 
 
 class KeptVectors:
-    """Some occurrences' vectors. Each process keeps those that it computed, in their order."""
+    """Some occurrences' vectors. Each process keeps those that it computed."""
 
     def __init__(
         self,
-        is_kept: np.ndarray,
+        own_rows: Indices,
         layout: Layout,
         store: _InMemory | _InFile,
         holder: Indices,
         processes: ProcessGroup,
     ) -> None:
-        self.is_kept, self.layout, self.store = is_kept, layout, store
+        self.layout, self.store = layout, store
         self.holder, self.processes = holder, processes
         self.device = summing_device(layout.device)
-        self.slot, self.filled = np.full(len(is_kept), -1), 0
+        self.slot = np.full(layout.occurrences, -1)
+        self.slot[own_rows] = np.arange(len(own_rows))
 
     def update(self, batch: Batch) -> None:
-        chosen = np.flatnonzero(self.is_kept[batch.rows])
-        self.store.write(self.filled, batch.vectors, chosen)
-        self.slot[batch.rows[chosen]] = self.filled + np.arange(len(chosen))
-        self.filled += len(chosen)
+        slots = self.slot[batch.rows]
+        self.store.write(slots[slots >= 0], batch.vectors, np.flatnonzero(slots >= 0))
 
     def read(self, rows: Indices, layers: slice | None = None) -> Tensor:
         """Return the vectors of some of this process's rows."""
@@ -144,16 +146,16 @@ def keeping(
 ) -> Iterator[KeptVectors]:
     """Make room for these rows: on the GPU if they fit, else on disk or in main memory.
 
-    `holder` gives each occurrence the rank of the process that computes its vector.
+    The rows are distinct, and best in the order in which they will be read, since a disk is quick
+    only then. `holder` gives each occurrence the rank of the process that computes its vector.
     """
     holder = np.zeros(layout.occurrences, np.int64) if holder is None else holder
-    is_kept = np.zeros(layout.occurrences, bool)
-    is_kept[rows] = True
-    shape = int((holder[is_kept] == processes.rank).sum()), layout.layers, layout.width
+    own = rows[holder[rows] == processes.rank]
+    shape = len(own), layout.layers, layout.width
     size = 4 * shape[0] * shape[1] * shape[2]
     device = device_with_room(layout.device, size)
     if device.type != "cpu" or not on_disk:
-        yield KeptVectors(is_kept, layout, _InMemory(shape, device), holder, processes)
+        yield KeptVectors(own, layout, _InMemory(shape, device), holder, processes)
         return
     folder = cache_folder("scratch")
     if size > (free := shutil.disk_usage(folder).free):
@@ -163,7 +165,16 @@ def keeping(
         )
     # The file has no name, so the system frees it however the process ends.
     with tempfile.TemporaryFile(dir=folder, buffering=512) as file:
-        yield KeptVectors(is_kept, layout, _InFile(shape, file), holder, processes)
+        if size and hasattr(os, "posix_fallocate"):  # scattered writes are slow in a sparse file
+            with suppress(OSError):
+                os.posix_fallocate(file.fileno(), 0, size)
+        yield KeptVectors(own, layout, _InFile(shape, file), holder, processes)
+
+
+def in_reading_order(groups: Iterable[Indices]) -> Indices:
+    """Join groups of rows in the order in which `apply` reads them, with each row once."""
+    rows = np.concatenate(sorted(groups, key=len))
+    return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
 
 def _side_by_side(rows: Tensor, holder: Indices, sizes: Indices) -> Tensor:

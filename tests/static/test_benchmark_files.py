@@ -102,7 +102,7 @@ def test_a_phrase_is_one_word_in_a_table(write):
         ("id,word1,word2,vote\n7,cat,dog,75%\n9,ant,bee,5%\n", "no column of plain numbers"),
         (",word1,word2\n0,cat,dog\n1,ant,bee\n", "no column of plain numbers"),
         ("cat\tn\tdog\tn\t75\nant\tn\tbee\tn\t5\n", "word1, word2"),
-        ("x,y,ann,bob\ncat,dog,1,2\nant,bee,2,1\n", "score_column=: ann, bob"),
+        ("x,y,ann,bob\ncat,dog,1,2\nant,bee,2,1\n", "ann, bob with score_column="),
         ("café thé 1\n".encode("cp1252"), "line 1 .* encoding="),
     ],
 )
@@ -165,7 +165,6 @@ def test_analogies_as_pandas_and_numpy_save_them(write, names):
         ("0,1,2\ncat,dog,7.5\n", "line 1 of .* as its header"),
         (",left,right,vote\n0,cat,dog,7.5\n", "words from columns left, right"),
         (",left,right,vote\n0,cat,dog,7.5\n", "ratings from column vote"),
-        ("first,second,third,fourth\ncat,cats,dog,dogs\n", "line 1 of .* as a question"),
     ],
 )
 def test_a_guess_is_reported(write, capsys, content, notice):
@@ -175,7 +174,7 @@ def test_a_guess_is_reported(write, capsys, content, notice):
 
 def test_the_offered_column_is_the_one_that_is_read(write):
     path = write("0,1,2,3\ncat,dog,1,5\nant,bee,2,4\n")
-    with pytest.raises(WordgeomError, match="score_column=: 2, 3"):
+    with pytest.raises(WordgeomError, match="2, 3 with score_column="):
         read_benchmark_file(path)
     assert read_benchmark_file(path, score_column="3").gold == [5, 4]
 

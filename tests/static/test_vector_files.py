@@ -108,13 +108,8 @@ def test_another_encoding_can_be_named(write, encoding):
     }
 
 
-@pytest.mark.parametrize(
-    ("content", "notice"),
-    [("ant 1 0\nbee 0 9.5", "line 2 has no line end"), ("ant 1 0\nWeb 2.0 0 1\n", "'Web 2.0'")],
-)
-def test_a_row_that_may_be_damaged_is_read_with_a_notice(write, capsys, content, notice):
-    assert len(read(write(content))) == 2
-    assert notice in capsys.readouterr().err
+def test_the_last_fields_are_the_numbers(write):
+    assert list(read(write("ant 1 0\nWeb 2.0 0 1\nbee 0 9.5"))) == ["ant", "Web 2.0", "bee"]
 
 
 @pytest.mark.parametrize(
@@ -122,6 +117,7 @@ def test_a_row_that_may_be_damaged_is_read_with_a_notice(write, capsys, content,
     [
         ("", "holds no vectors"),
         ("ant 1 0\nbee 0", "line 2"),
+        ("ant .1250 .2500 .5000 .7500\nbee .1250 .2500 .5000 .7", "last number of line 2"),
         ("ant 1 0\nT cell 0\nbee 0 1\n", "line 2"),
         ("ant 1 0\nbee 0 1\ncow 0.125 0.250dog 0.125 0.250\n", "line 3"),
         ("3 2\nant 1 0\nbee 0 1\n", "row 3 of the 3"),
@@ -171,7 +167,7 @@ def savetxt(table, **options):
 def test_a_header_is_no_vector(write, capsys, sep, names, label):
     saved = FRAME.set_axis(names, axis=1).to_csv(sep=sep, index_label=label)
     assert read(write(saved)) == SAVED
-    assert "reading line 1 as a header" in capsys.readouterr().err
+    assert "as its header" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
@@ -248,7 +244,6 @@ IN_CELLS = pd.DataFrame({"word": list(SAVED), "vector": list(SAVED.values())})
         ("ant,0.5 0.5\nbee,0.1 0.2\n", "comma or semicolon after each word"),
         ("ant 0,5 0,1\nbee 0,1 0,2\n", "points for decimals"),
         (",1,0\n,0,1\n", "no words"),
-        ("My vectors\n" + FRAME.to_csv(), "line 1 .* 'My vectors'.* title"),
         ("ant,1,0\nbee,about 1,1\ncow,1,1\n", "line 2 .*about"),
         ("ant,1,0\nbee,N/A,1\ncow,1,1\n", "line 2 .* 'N/A'"),
         ("ant,1,0\nbee,,1\ncow,1,1\n", "line 2"),
@@ -261,14 +256,41 @@ def test_a_table_that_is_not_words_and_vectors_is_refused(write, content, messag
         read(write(content))
 
 
-def test_a_row_of_totals_is_pointed_out(write, capsys):
-    assert list(read(write(FRAME.to_csv() + "Total,1.5,2.5,5\n"))) == [*SAVED, "Total"]
-    assert "the last row, 'Total', as a word" in capsys.readouterr().err
+MANY = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 6)), [f"w{i}" for i in range(40)])
 
 
-def test_a_column_of_whole_numbers_is_pointed_out(write, capsys):
-    assert len(read(write(FRAME.assign(count=9).to_csv(header=False)))) == 5
-    assert "the last number of each row is whole" in capsys.readouterr().err
+@pytest.mark.parametrize("sep", SEPARATORS)
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize(
+    ("word", "summary"), [("Total", "sum"), ("Gesamt", "sum"), ("mean", "mean")]
+)
+def test_a_row_of_totals_is_refused_and_the_word_total_is_not(write, sep, header, word, summary):
+    def saved(last):
+        return write(pd.concat([MANY, last.to_frame(word).T]).to_csv(sep=sep, header=header))
+
+    with pytest.raises(WordgeomError, match=f"the last row of .*, '{word}' in line"):
+        read(saved(MANY.agg(summary).round(3)))
+    assert list(read(saved(MANY.iloc[3] * 5)))[-1] == word
+
+
+@pytest.mark.parametrize("sep", SEPARATORS)
+@pytest.mark.parametrize(
+    ("table", "column"),
+    [
+        (MANY.assign(n=range(500, 100, -10)), 8),
+        (MANY.assign(n=np.arange(500.0, 100, -10)), 8),
+        (MANY.assign(n=[0, 1] * 20), 8),
+        (MANY.assign(rank=range(40), n=99)[["rank", *range(6), "n"]], 2),
+        (FRAME.assign(n=9), 5),
+    ],
+)
+def test_a_column_of_counts_is_refused_unless_word2vecs_header_vouches_for_it(
+    write, sep, table, column
+):
+    with pytest.raises(WordgeomError, match=f"the column '{column}' of .* looks like a count"):
+        read(write(table.to_csv(sep=sep, header=False)))
+    vouched = "{} {}\n".format(*table.shape) + table.to_csv(sep=" ", header=False)
+    assert_allclose(list(read(write(vouched)).values()), table, rtol=1e-6)
 
 
 @pytest.mark.parametrize("allow_pickle", [False, True])
@@ -294,6 +316,10 @@ def test_a_zip_gives_its_one_table_or_asks_which(tmp_path):
     for wrong in (several, several / "200d.txt"):
         with pytest.raises(WordgeomError, match=r"two\.zip/50d\.txt"):
             read(wrong)
+
+
+def test_a_title_above_a_table_is_skipped(write):
+    assert read(write("My vectors\n" + FRAME.to_csv())) == read(write(FRAME.to_csv()))
 
 
 def test_only_the_wanted_rows_take_memory(write):

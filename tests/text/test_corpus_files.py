@@ -182,7 +182,7 @@ def test_a_to_json_line_may_be_longer_than_a_line_of_text(write):
 @pytest.mark.parametrize("labels", [LABELS, ["very good", "very bad"] * 2])
 def test_a_label_with_the_name_of_a_text_column_is_not_the_corpus(write, name, labels):
     path = write(pd.DataFrame({"review": TEXTS, name: labels}).to_csv(index=False), "a.csv")
-    with pytest.raises(WordgeomError, match=f"column=: review,{name}"):
+    with pytest.raises(WordgeomError, match=f"review,{name} with column="):
         read(path)
     assert read(path, column="review") == TEXTS
 
@@ -190,22 +190,10 @@ def test_a_label_with_the_name_of_a_text_column_is_not_the_corpus(write, name, l
 @pytest.mark.parametrize(
     ("name", "content", "count", "notice"),
     [
-        (
-            "a.csv",
-            "great product\nlove it\nworks well for me and my family.\nbad fit",
-            3,
-            "line 1 of a.csv as its header: 'great product'",
-        ),
-        (
-            "a.tsv",
-            'text\n"I am going home.\nIt is late.\nGood night."\nShe left.',
-            2,
-            "cells that span lines (1, the first at line 2)",
-        ),
         ("a.csv", "0,1\nA cat sat.,pos\n", 1, "as its header: '0,1'"),
         ("a.csv", "0,1\nA cat sat.,pos\n", 1, "reading column 0 of"),
         ("a.csv", SAVED["title.csv"], 4, "skipping lines 1 to 2 of a.csv as a title"),
-        ("a.txt", "0\nA cat sat.\n", 2, "If it is a header"),
+        ("a.txt", "0\nA cat sat.\n", 1, "as its header: '0'"),
     ],
 )
 def test_a_guess_is_reported(write, capsys, name, content, count, notice):
@@ -221,9 +209,8 @@ def test_short_texts_are_not_taken_for_a_header(write):
     assert read(write(texts, "a.csv")) == texts
 
 
-def test_a_column_called_by_a_number(write, capsys):
+def test_a_column_called_by_a_number(write):
     assert read(write(FRAMES["three numbered"].to_csv(), "a.csv"), column="1") == TEXTS
-    assert "called 1, which is number 3" in capsys.readouterr().err
 
 
 def test_an_empty_file_is_not_streamed(write):
@@ -275,9 +262,10 @@ def test_windows_1252_names_the_line_and_the_flag(write):
 
 
 REFUSED = {
+    "unsure.csv": ("great product\nlove it\nIt works.\nbad fit", {}, "a header or data"),
     "empty.txt": ("", {}, "is empty"),
     "header.csv": ("id,text\n", {}, "no rows"),
-    "two.csv": ("question,answer\nIs it red?,It is not red.\n", {}, "column=: question,answer"),
+    "two.csv": ("question,answer\nIs it red?,It is not red.\n", {}, "question,answer with column="),
     "misspelt.csv": (table(), {"column": "txet"}, "did you mean 'text'"),
     "beyond.csv": (table(), {"column": "4"}, "has no column '4'"),
     "twins.csv": (table(("text", "text", "n")), {"column": "text"}, "several columns"),

@@ -53,7 +53,7 @@ def accumulate(
 ) -> Measured:
     """Compute the measures. Each process reads a share of the sentences, and all get the result."""
     try:
-        with measuring(), ExitStack() as scratch:
+        with ExitStack() as scratch:
             return _Pass(stream, plan, measures, processes, scratch).run(sample_size)
     except RuntimeError as error:
         if not is_out_of_memory(error):
@@ -124,6 +124,7 @@ class _Pass:
         room = keeping(rows, self.layout, on_disk, holder, self.processes)
         return self.scratch.enter_context(room)
 
+    @measuring()
     def _feed(
         self, batches: Iterable[Batch], sums: dict[str, Accumulator], kept: Iterable[KeptVectors]
     ) -> None:
@@ -138,6 +139,7 @@ class _Pass:
                 values[torch.as_tensor(self.lengths > 1)] if per[name] == "sentence" else values
             )
 
+    @measuring()
     def _of_each_word(self, measure: Measure, kept: KeptVectors) -> None:
         """Apply a function to each word's contexts. A word that was not kept gets NaN."""
         words, groups = list(self.plan.kept), list(self.plan.kept.values())
@@ -162,6 +164,7 @@ class _Pass:
         self.found.baselines |= zip(measure.labels, by_size[-1].unbind(dim=-1), strict=True)
         self.found.matched_baselines |= zip(measure.labels, matched.unbind(dim=-1), strict=True)
 
+    @measuring()
     def _of_the_sample(self, measure: Measure, kept: KeptVectors) -> None:
         rows, kernel = [self.plan.sample[: measure.sample]], _stacked(measure.kernel)
         (values,) = kept.apply(kernel, rows, len(measure.labels), False, measure.needs_all_layers)

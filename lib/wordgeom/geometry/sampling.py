@@ -2,10 +2,12 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from wordgeom.errors import WordgeomError, flag
+from wordgeom.kept_vectors import in_reading_order
 from wordgeom.metrics.measures import SAMPLED_WORDS
 from wordgeom.metrics.tensors import Indices
 from wordgeom.options import Options
@@ -27,10 +29,10 @@ class Plan:
     spare_rows: int  # that the scratch budget has room for besides
     warnings: list[str]
 
-    @property
+    @cached_property
     def word_rows(self) -> Indices:
         """The rows of the words and of their baseline."""
-        return np.unique(np.concatenate([self.baseline, *self.kept.values()]))
+        return in_reading_order([*self.kept.values(), self.baseline])
 
     def fits_on_disk(self, rows: int) -> bool:
         return rows <= self.spare_rows

@@ -110,7 +110,7 @@ def explainable_variance_of_groups(vectors: Tensor, sizes: Sequence[int]) -> Exp
     means = []
     for some in like_sizes(sizes, lambda n: total * n * layers, gram.device):
         blocks = [_diagonal_blocks(gram, n) for n in sizes[some]]
-        products = _centred_products(blocks).to(vectors.dtype)
+        products = _centred_products(blocks, vectors.dtype)
         shares = torch.stack(list(explained_shares(products)), dim=1)
         means += [groups.nanmean(dim=0) for groups in shares.split(list(map(len, blocks)))]
     return ExplainableVariance(*torch.stack(means, dim=1))
@@ -122,23 +122,20 @@ def _diagonal_blocks(gram: Tensor, n: int) -> Tensor:
     return gram.as_strided((total // n, layers, n, n), (n * total + n, total * total, total, 1))
 
 
-def _centred_products(blocks: list[Tensor]) -> Tensor:
+def _centred_products(blocks: list[Tensor], dtype: torch.dtype) -> Tensor:
     """Turn each group's XXᵀ into its YYᵀ, padded with zeros to the size of the last."""
     _, layers, most, _ = blocks[-1].shape
-    products = blocks[0].new_zeros(sum(map(len, blocks)), layers, most + 1, most + 1)
-    inner, first = products[..., 1:, 1:], 0
-    for block in blocks:
-        groups, _, size, _ = block.shape
-        inner[first : first + groups, :, :size, :size] = block
-        first += groups
-    sizes = [block.shape[-1] for block in blocks for _ in range(len(block))]
-    n = products.new_tensor(sizes)[:, None, None]
-    real = torch.arange(most, device=products.device) < n
-    with_mean = inner.sum(dim=-1) / n
+    dots, n = blocks[0], blocks[0].new_full((1, 1, 1), most)
+    if is_padded := len(blocks) > 1:
+        dots = torch.cat([pad(block, (0, most - block.shape[-1]) * 2) for block in blocks])
+        n = dots.new_tensor([b.shape[-1] for b in blocks for _ in range(len(b))])[:, None, None]
+    real = torch.arange(most, device=dots.device) < n
+    with_mean = dots.sum(dim=-1) / n
     of_mean = with_mean.sum(dim=-1, keepdim=True) / n
     offset = (with_mean - of_mean) * real
-    inner.sub_(with_mean[..., None]).sub_(offset[..., None, :])
-    if len(blocks) > 1:
+    products = dots.new_empty(len(dots), layers, most + 1, most + 1, dtype=dtype)
+    inner = products[..., 1:, 1:].copy_((dots - with_mean[..., None]).sub_(offset[..., None, :]))
+    if is_padded:
         inner.mul_(real[..., None]).mul_(real[..., None, :])
     border = torch.cat([n * of_mean, n.sqrt() * offset], dim=-1)
     products[..., 0], products[..., 0, :] = border, border

@@ -1,22 +1,27 @@
-"""Streaming word2vec's text and binary formats. GloVe and fastText's .vec are the text one."""
+"""Streaming word2vec's binary format, and collecting the wanted rows of any file of vectors."""
 
 import io
 import re
 import unicodedata
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
 from typing import IO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from wordgeom.errors import WordgeomError, flag, notify
-from wordgeom.static import vector_tables
-from wordgeom.static.vector_tables import HOW_TO_CONVERT, NUMBER, Line, numbers_at_end
+from wordgeom.static.text_vectors import (
+    COUNTS,
+    HOW_TO_CONVERT,
+    LONGEST_ROW,
+    cut_short,
+    numbers_at_end,
+    read_text_vectors,
+)
 from wordgeom.text.files import binary_format, is_utf8, marked_encoding
 from wordgeom.text.json_tables import starts_like_json
 
@@ -40,7 +45,7 @@ class RowCollector:
         self.left_out: dict[str, list[str]] = defaultdict(list)
 
     def offer(self, where: str, key: str | bytes, values: Callable[[], ArrayLike]) -> None:
-        """`values` is called only for a row that is wanted."""
+        """Keep a row if it is wanted, and only then call `values`."""
         word = self._decoded(key)
         if word is None:
             self.left_out[f"a word that is not UTF-8; {flag('encoding')} may read it"].append(where)
@@ -54,7 +59,7 @@ class RowCollector:
                 self.leading += leading
 
     def finish(self) -> np.ndarray:
-        """The matrix of `words`. It also reports the rows that were left out."""
+        """Return the matrix of `words`, and report the rows that were left out."""
         for fault, rows in self.left_out.items():
             count = "1 row" if len(rows) == 1 else f"{len(rows):,} rows"
             start = "" if len(rows) == 1 else "first at "
@@ -94,15 +99,11 @@ class RowCollector:
         return False
 
 
-_LONGEST_ROW = 2_000_000
 _LONGEST_KEY = 10_000
-_ROWS_TO_JUDGE_BY = 100
-_HEADER = re.compile(r"(\d{1,40})[ \t]+(\d{1,40})", re.ASCII)
-_FRACTION = re.compile(r"[-+]?\d\.\d{3,}(e[-+]?\d+)?", re.ASCII | re.I)
 
 
 def read_rows(stream: IO[bytes], start: bytes, collector: RowCollector) -> None:
-    """`start` is a copy of the stream's first bytes."""
+    """Read text or binary rows. `start` is a copy of the stream's first bytes."""
     if kind := binary_format(start):
         raise other_format(collector.name, kind)
     if starts_like_json(start[:1000].decode("utf-8-sig", "replace")):
@@ -112,7 +113,8 @@ def read_rows(stream: IO[bytes], start: bytes, collector: RowCollector) -> None:
     else:
         given = None if is_utf8(start.rpartition(b"\n")[0]) else collector.encoding
         encoding = marked_encoding(start) or given or "utf-8"
-        _read_text(io.TextIOWrapper(stream, encoding, errors="surrogateescape"), collector)
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        read_text_vectors(collector.name, text, collector.offer)
 
 
 def other_format(name: str, kind: str) -> WordgeomError:
@@ -121,13 +123,13 @@ def other_format(name: str, kind: str) -> WordgeomError:
 
 def starts_like_word2vec(start: bytes) -> bool:
     header, _, rest = start.decode("latin-1").partition("\n")
-    match, row = _HEADER.fullmatch(header.strip()), rest.partition("\n")[0].strip()
+    match, row = COUNTS.fullmatch(header.strip()), rest.partition("\n")[0].strip()
     return bool(match and (_is_binary(start) or numbers_at_end(row) == int(match[2])))
 
 
 def _is_binary(start: bytes) -> bool:
     header, _, rest = start.partition(b"\n")
-    if not (match := _HEADER.fullmatch(header.decode("latin-1").strip())):
+    if not (match := COUNTS.fullmatch(header.decode("latin-1").strip())):
         return False
     row = rest.lstrip().partition(b"\n")[0]
     if b"\0" not in row and numbers_at_end(row.decode("latin-1").strip()):
@@ -137,15 +139,15 @@ def _is_binary(start: bytes) -> bool:
 
 def _read_binary(stream: IO[bytes], collector: RowCollector) -> None:
     count, dimensions = map(int, stream.readline().split())
-    if dimensions > _LONGEST_ROW:
+    if dimensions > LONGEST_ROW:
         raise WordgeomError(f"the header of {collector.name} claims {dimensions:,} dimensions")
     size, buffer, at = 4 * dimensions, b"", 0
     for row in range(1, count + 1):
         if len(buffer) - at < _LONGEST_KEY + size:
-            buffer, at = buffer[at:] + stream.read(_LONGEST_ROW + size), 0
+            buffer, at = buffer[at:] + stream.read(LONGEST_ROW + size), 0
         space = buffer.find(b" ", at, at + _LONGEST_KEY)
         if space < 0 or len(buffer) < space + 1 + size:
-            raise _cut_short(collector.name, row - 1, count)
+            raise cut_short(collector.name, row - 1, count)
         key = buffer[at:space].lstrip(b"\n")
         if b"\0" in key:
             raise WordgeomError(
@@ -159,113 +161,3 @@ def _read_binary(stream: IO[bytes], collector: RowCollector) -> None:
         raise WordgeomError(
             f"{collector.name} goes on after the {count:,} rows that its header gives"
         )
-
-
-def _read_text(file: IO[str], collector: RowCollector) -> None:
-    name, lines = collector.name, _lines(file, collector.name)
-    first = list(islice(lines, _ROWS_TO_JUDGE_BY))
-    if not first:
-        return
-    header = _HEADER.fullmatch(first[0][1])
-    header = header if header and header[0].split() != ["0", "1"] else None  # pandas' names
-    delimiter, named_columns = None, False
-    if header:
-        first = first[1:]
-    else:
-        vector_tables.check_cells(name, first)
-        if delimiter := vector_tables.delimiter_of(first):
-            first = list(vector_tables.with_tabs(name, first, delimiter))
-            lines = vector_tables.with_tabs(name, lines, delimiter)
-        body = vector_tables.below_header(name, first)
-        first, named_columns = body, len(body) < len(first)
-    dimensions = _dimensions(name, first, int(header[2]) if header else None)
-    vector_tables.check_columns(name, first, dimensions)
-    unquoted = str if delimiter else vector_tables.unquoting(first, named_columns)
-    rows = 0
-    numeric_keys: list[str] = []
-    for number, line in chain(first, lines):
-        gap, other = "\t " if "\t" in line else " \t"
-        if line.count(gap) == dimensions and other not in line:
-            key, _, numbers = line.partition(gap)
-        else:
-            key, numbers = _split_odd_row(name, number, line, dimensions)
-        if delimiter and "\t" in key:  # its cells are exact, so the word is only the first
-            raise _wrong_count(name, number, line, dimensions)
-        key = unquoted(key)
-        if len(numeric_keys) == rows and (NUMBER.fullmatch(key) or not key.strip(" ")):
-            numeric_keys.append(key)
-        collector.offer(f"line {number}", key, partial(_parse, name, number, numbers, dimensions))
-        rows += 1
-    if named_columns and key.lower() in ("total", "sum", "mean", "average"):
-        notify(f"{name}: reading the last row, {key!r}, as a word. If it is a total, remove it.")
-    # Only now, since a sorted vocabulary may start with any number of numbers.
-    if not header and len(numeric_keys) == rows:
-        vector_tables.check_words(name, numeric_keys, dimensions, named_columns)
-    if header and rows < int(header[1]):
-        raise _cut_short(name, rows, int(header[1]))
-    if header and rows > int(header[1]):
-        notify(f"{name}: read all {rows:,} rows, though its header says {header[1]}")
-
-
-def _lines(file: IO[str], name: str) -> Iterator[Line]:
-    for number, line in enumerate(iter(partial(file.readline, _LONGEST_ROW), ""), 1):
-        if len(line) == _LONGEST_ROW or "\0" in line[:3] + line[-3:]:
-            raise WordgeomError(f"line {number} of {name} is not text with one vector a line")
-        if line[-1] not in " \t\n\x1a":
-            notify(f"{name}: line {number} has no line end; check that the file is not cut short")
-        line = line.rstrip(" \t\n\x1a")
-        if line := line.removeprefix("\ufeff") if number == 1 else line:
-            yield number, line
-
-
-def _dimensions(name: str, lines: list[Line], promised: int | None) -> int:
-    usual = vector_tables.usual_count(lines)
-    if lines and not usual:
-        raise WordgeomError(
-            f"line {lines[0][0]} of {name} is not a word and then its numbers, "
-            "with spaces between them and points for decimals"
-        )
-    if promised is not None and lines and all(numbers_at_end(t) != promised for _, t in lines):
-        if usual + 1 == promised and all(NUMBER.fullmatch(t.split(" ")[0]) for _, t in lines):
-            raise WordgeomError(f"{name} holds a matrix, but no words. {HOW_TO_CONVERT}")
-        raise WordgeomError(
-            f"line {lines[0][0]} of {name} has {usual} numbers, and the header says {promised}"
-        )
-    return promised or usual
-
-
-def _split_odd_row(name: str, number: int, line: str, dimensions: int) -> tuple[str, str]:
-    """A word may hold spaces, so the last fields are the numbers."""
-    parts = re.split("([ \t]+)", line)
-    key, numbers = parts[: -2 * dimensions], parts[-2 * dimensions :]
-    joined = any(map(_FRACTION.fullmatch, key[1:]))  # two rows, or a longer one
-    if not key or joined:
-        raise _wrong_count(name, number, line, dimensions)
-    if len(key) > 1 and "." in key[-1] and NUMBER.fullmatch(key[-1]):
-        notify(f"{name}: reading {''.join(key)!r:.60} in line {number} as one word")
-    return "".join(key).strip(" \t") or " ", "".join(numbers)
-
-
-def _parse(name: str, number: int, numbers: str, dimensions: int) -> list[float]:
-    try:
-        values = list(map(float, numbers.split()))
-    except ValueError as error:
-        odd = next((field for field in numbers.split() if not NUMBER.fullmatch(field)), numbers)
-        raise _wrong_count(name, number, odd, dimensions) from error
-    if len(values) != dimensions:
-        raise _wrong_count(name, number, numbers, dimensions)
-    return values
-
-
-def _wrong_count(name: str, number: int, found: str, dimensions: int) -> WordgeomError:
-    return WordgeomError(
-        f"line {number} of {name} is not a word and {dimensions} numbers: it has {found[:50]!r}. "
-        "If that is no title or odd cell, the file is damaged or cut short."
-    )
-
-
-def _cut_short(name: str, rows: int, promised: int) -> WordgeomError:
-    return WordgeomError(
-        f"{name} is cut short at row {rows + 1:,} of the {promised:,} that its header gives. "
-        "Get it again, or correct the header if you cut it on purpose."
-    )

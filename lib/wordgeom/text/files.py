@@ -57,15 +57,18 @@ def read_text(path: Path, encoding: str | None, unless_utf8: bool = False) -> st
 
 
 def read_lines(path: Path, encoding: str | None, longest: int) -> Iterator[str]:
-    """For a file of any size. A line is cut off, and is the last, once it passes `longest`."""
+    """Give the lines of a file of any size. One that passes `longest` is cut at a space."""
     rest = ""
     try:
         with opener_of(path)(path, "rb") as file:
             for text in _decoded(path, iter(partial(file.read, _BYTES_AT_ONCE), b""), encoding):
                 *lines, rest = (rest + text).split("\n")
                 yield from lines
-                if len(rest) > longest:
-                    break
+                if len(rest) > 2 * longest:
+                    line, _, rest = rest.rpartition(" ")
+                    if len(line) <= longest:
+                        raise WordgeomError(f"{path} has {longest:,} characters without a space")
+                    yield line
     except DAMAGED as error:
         raise _damaged(path, error) from error
     yield rest

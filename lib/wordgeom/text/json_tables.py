@@ -3,14 +3,15 @@
 import json
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from wordgeom.errors import WordgeomError, notify
-from wordgeom.text.tables import Row, Table, is_number, names_text
+from wordgeom.text.tables import NUMBER, Row, Table, names_text
 
-NESTED = "\0"  # stands for a list or an object; read_text lets no NUL through
+NESTED = "\0"  # starts what stands for a list or an object; read_text lets no NUL through
 JSON_SUFFIXES = {".jsonl", ".ndjson", ".json"}
 
 _OBJECT = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
@@ -108,16 +109,15 @@ def _from_two_levels(path: Path, outer: dict[str, dict[str, Any]], width: int) -
             inner.setdefault(other, {})[key] = value
 
     def fit_as_columns(columns: dict[str, dict[str, Any]]) -> tuple[bool, bool, float, int]:
-        kinds = [{is_number(_cell(v)) for v in c.values() if v} for c in columns.values()]
+        kinds = [
+            {bool(NUMBER.fullmatch(_cell(v))) for v in c.values() if v} for c in columns.values()
+        ]
         named = not all(map(_ROW_LABEL.fullmatch, columns))
         mixed = sum(len(kind) > 1 for kind in kinds) / max(1, len(kinds))
         return any(map(names_text, columns)), named, -mixed, -abs(len(columns) - width)
 
     by_column, by_row = fit_as_columns(outer), fit_as_columns(inner)
-    rows, level = (inner, "outer") if by_column >= by_row else (outer, "inner")
-    if by_column[:2] == by_row[:2]:
-        notify(f"reading the {level} keys of {path.name} as its columns")
-    return list(rows.values())
+    return list((inner if by_column >= by_row else outer).values())
 
 
 def _table(records: list[tuple[int, Any]], unit: str) -> Table:
@@ -135,6 +135,15 @@ def _as_object(record: Any) -> dict[str, Any]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, list | dict):
-        return NESTED
+        return NESTED + " ".join(_strings_in(value))
     missing = value is None or value != value  # pandas writes NaN for a missing text
     return "" if missing else str(value)
+
+
+def _strings_in(value: Any, depth: int = 4) -> Iterator[str]:
+    """Give some of a list's or an object's text, which shows whether it is the corpus."""
+    if isinstance(value, str):
+        yield value[:200]
+    elif isinstance(value, list | dict) and depth:
+        for item in islice(value.values() if isinstance(value, dict) else value, 5):
+            yield from _strings_in(item, depth - 1)

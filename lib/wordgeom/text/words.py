@@ -20,7 +20,13 @@ class Span(NamedTuple):
     stop: int
 
 
+def spelling(word: str) -> str:
+    """Give a word the form by which every command knows it: NFC, with a straight apostrophe."""
+    return word if word.isascii() else unicodedata.normalize("NFC", word).replace("\u2019", "'")
+
+
 def normalise(text: str) -> str:
+    """Give a text the form that a model reads: NFC, with single spaces."""
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
@@ -75,6 +81,10 @@ def tokens_of(sentence: str, segmenter: str) -> list[str]:
     if segmenter == "whitespace":
         return sentence.split()
     return " ".join(split_word_bounds(sentence)).split()
+
+
+def has_unspaced_script(text: str) -> bool:
+    return bool(_UNSPACED.search(text))
 
 
 def unspaced_share(sentences: list[str]) -> float:
