@@ -36,6 +36,12 @@ class Options(OptionSet):
         group="method",
         choices=("auto", "none"),
     )
+    special_tokens: str = option(
+        "keep",
+        "a marker in the text, such as [MASK], is the tokenizer's token and no word, or it is text",
+        group="method",
+        choices=("keep", "text"),
+    )
     layers: str | None = option(
         None, "the layers to read, such as 0,6,12 or 0-4; else all", group="method", kind=str
     )
@@ -188,7 +194,7 @@ class Recipe(OptionSet):
 
 @dataclass(frozen=True)
 class Policy(OptionSet):
-    """How vectors are scored. The defaults are gensim's."""
+    """How vectors are scored. The defaults are gensim's, but for `case`."""
 
     protocol: str = option(
         "standard",
@@ -204,9 +210,10 @@ class Policy(OptionSet):
     )
     case: str = option(
         "fold",
-        "ignore case and use the file's first spelling; match exactly; or lower-case the benchmark",
+        "a word's own vector, else one in another case; the file's first in any case, as in gensim; "
+        "only its own; or that of the word in lower case",
         group="policy",
-        choices=("fold", "exact", "lower"),
+        choices=("fold", "first", "exact", "lower"),
     )
     analogy: str = option(
         "3cosadd",

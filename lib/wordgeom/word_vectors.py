@@ -214,7 +214,7 @@ def stream_of(found: WordVectors, options: Options) -> VectorStream:
     words = found.occurrences["word"].to_numpy()
     table = protocol.table(
         [names[i] for i in counted],
-        [words[rows[i]].tolist() for i in counted],
+        [list(map(protocol.spell, words[rows[i]])) for i in counted],
         options.min_contexts,
     )
     place = np.concatenate([rows[i] for i in counted])

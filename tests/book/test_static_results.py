@@ -34,7 +34,9 @@ def test_table_1_reproduces(benchmark):
 def test_the_vectors_came_from_the_same_runs_as_the_figures(protocol):
     for model, run in stored(protocol).run["distillations"].items():
         geometry = stored(f"../geometry/{model.partition('/')[2]}/sts/{protocol}").run
-        assert (run["key"], run["warnings"]) == (geometry["key"], [])
+        assert run["warnings"] == []
+        assert run["model"]["revision"] == geometry["model"]["revision"]
+        assert (run["corpus"], run["options"]) == (geometry["corpus"], geometry["options"])
         assert run["counts"]["words"] == geometry["counts"]["words"]
 
 

@@ -1,6 +1,7 @@
 """Following a training run: from its checkpoints, and from inside a Trainer."""
 
 import re
+import shutil
 
 import pytest
 import torch
@@ -72,6 +73,80 @@ def test_what_is_not_one_run_is_refused(run, tmp_path):
         wg.track(tmp_path / "empty", TEXTS)
     with pytest.raises(wg.WordgeomError, match="is not alone at step 9"):
         wg.track([run, run / "checkpoint-9"], TEXTS)
+
+
+def test_the_rows_of_a_deleted_checkpoint_are_kept(run, tmp_path):
+    before = wg.track(run, TEXTS, tmp_path / "out").steps
+    shutil.rmtree(run / "checkpoint-9")
+    tiny.save_model("bpe", run / "checkpoint-300", seed=300)
+    wg.track(run, TEXTS, tmp_path / "out")
+    wg.track(run / "checkpoint-300", TEXTS, tmp_path / "out")
+    after = wg.read_result(tmp_path / "out").steps
+    assert list(after["step"].unique()) == [9, 10, 100, 300]
+    assert_frame_equal(after[: len(before)], before)
+
+
+def test_a_folder_of_steps_takes_nothing_else(run, tmp_path):
+    out, model = tmp_path / "out", run / "checkpoint-9"
+    before = wg.track(run, TEXTS, out).steps
+    for call, cause in [
+        (lambda: wg.measure(model, TEXTS, out), "steps"),
+        (lambda: wg.compare(model, model, TEXTS, out), "steps"),
+        (lambda: wg.track(run, TEXTS[1:], out), "another corpus"),
+        (lambda: wg.track(run, TEXTS, out, pooling="last"), "another pooling"),
+        (lambda: wg.track({10: model}, TEXTS, out), "step 10 of other weights"),
+    ]:
+        with pytest.raises(wg.WordgeomError, match=cause):
+            call()
+        assert_frame_equal(wg.read_result(out).steps, before)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        {"epoch_1": 1, "epoch_2": 2, "epoch_10": 10},
+        {"step1000-tokens5B": 1000, "step2000-tokens9B": 2000, "step_20k": 20_000},
+        {".": None, "step_500": 500, "step_1000": 1000},
+    ],
+)
+def test_steps_are_read_from_the_names(tmp_path, steps):
+    for name in steps:
+        tiny.save_model("bpe", tmp_path / "run" / name)
+    found = wg.track(tmp_path / "run", TEXTS).steps["step"].unique()
+    assert list(found) == [step for step in steps.values() if step]
+
+
+def test_a_step_is_never_invented(models):
+    with pytest.raises(wg.WordgeomError, match="no one step in its name"):
+        wg.track([models["bpe"], models["wordpiece"]], TEXTS)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "config.json", "tokenizer.json"])
+@pytest.mark.parametrize("cut", [True, False])
+def test_a_half_written_checkpoint_is_left_out(run, capsys, name, cut):
+    path = run / "checkpoint-100" / name
+    path.write_bytes(path.read_bytes()[:100]) if cut else path.unlink()
+    assert list(wg.track(run, TEXTS).steps["step"].unique()) == [9, 10]
+    assert "step 100 is left out" in capsys.readouterr().err
+
+
+def test_weights_are_cached_only_under_their_own_hash(run, monkeypatch):
+    path, real = run / "checkpoint-10", Measurement.run
+    expected = wg.measure(wg.load_model(path), TEXTS).layers
+
+    def rewriting(job):
+        if job.source.name == "checkpoint-9" or job.options.seed:
+            tiny.save_model("bpe", path, seed=77)
+        return real(job)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Measurement, "run", rewriting)
+        wg.track(run, TEXTS)
+        tiny.save_model("bpe", path, seed=10)
+        with pytest.raises(wg.WordgeomError, match="changed while it was being read"):
+            wg.measure(path, TEXTS, seed=1)
+    tiny.save_model("bpe", path, seed=10)
+    assert_frame_equal(wg.measure(path, TEXTS).layers, expected, atol=1e-6)
 
 
 class Logger(transformers.TrainerCallback):

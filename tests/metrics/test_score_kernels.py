@@ -45,7 +45,7 @@ def test_the_search_in_blocks_is_the_search_one_question_at_a_time(monkeypatch, 
     monkeypatch.setitem(analogies._BLOCKS, "cpu", (16, 7))
     candidates = normalize(normal(0, 101, 5), dim=1)
     rows = torch.arange(0, 101, 9)
-    spells = torch.full((101,), -1).index_put((rows,), torch.arange(len(rows)))
+    spells = torch.stack([torch.arange(len(rows)), rows], dim=1)
     questions = torch.from_numpy(np.random.default_rng(1).integers(0, len(rows), size=(60, 3)))
     found = analogies.solve_analogies(
         candidates, candidates[rows], questions, method, spells if barred else None
@@ -61,7 +61,8 @@ def test_the_search_in_blocks_is_the_search_one_question_at_a_time(monkeypatch, 
 
 def test_a_question_whose_candidates_are_all_barred_has_no_answer():
     words, own = torch.eye(3), torch.arange(3)
-    assert analogies.solve_analogies(words, words, own[None], "3cosadd", own).tolist() == [-1]
+    barred = torch.stack([own, own], dim=1)
+    assert analogies.solve_analogies(words, words, own[None], "3cosadd", barred).tolist() == [-1]
 
 
 @given(seeds)

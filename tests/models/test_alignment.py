@@ -2,16 +2,18 @@
 
 import unicodedata
 from collections import Counter
+from functools import partial
 
 import pytest
 import torch
 import transformers
 
 import tiny
+import wordgeom as wg
 from wordgeom import measure
 from wordgeom.models.transformer import Transformer
 from wordgeom.options import Options
-from wordgeom.text.words import word_spans
+from wordgeom.text.words import normalise, word_spans
 
 
 def load(family, network=None):
@@ -21,9 +23,10 @@ def load(family, network=None):
     return Transformer(network, tokenizer, family == "unigram", network.device)
 
 
-def align(model, text, start_token=True):
+def align(model, text, start_token=True, **options):
     counts = Counter()
-    (found,) = model.encode([text], Options(start_token="auto" if start_token else "none"), counts)
+    chosen = Options(start_token="auto" if start_token else "none", **options)
+    (found,) = model.encode([text], chosen, counts)
     names = model.piece_names(found.ids)
     pieces = [names[start:stop] for start, stop in found.spans]
     return list(zip(found.words, pieces, strict=True)), names, counts
@@ -80,25 +83,55 @@ def test_a_word_with_no_piece_is_dropped_and_counted():
 
 
 @pytest.mark.parametrize(("family", "text"), [("wordpiece", "[SEP]"), ("bpe", "<|endoftext|>")])
-def test_control_tokens_in_text_stay_text(family, text):
-    _, names, counts = align(load(family), f"the {text} cat")
-    assert names.count(text) == 1
-    assert counts["sentences_with_a_control_token"] == 0
+def test_a_special_token_is_no_word_unless_it_is_read_as_text(family, text):
+    words, names, _ = align(load(family), f"the {text} cat")
+    assert (names.count(text), [word for word, _ in words]) == (2, ["the", "cat"])
+    words, names, _ = align(load(family), f"the {text} cat", special_tokens="text")
+    assert (names.count(text), len(words)) == (1, 3)
 
 
-def test_a_control_token_that_gets_through_is_counted():
-    assert align(load("unigram"), "the </s> cat")[2]["sentences_with_a_control_token"] == 1
+@pytest.mark.parametrize("words", ["unicode", "whitespace"])
+@pytest.mark.parametrize("special", [True, False])
+@pytest.mark.parametrize("family", tiny.FAMILIES)
+def test_markers_get_the_tokenizers_own_ids(family, special, words):
+    tokenizer, text = tiny.TOKENIZERS[family](), "the [E1]cat [/E1] sat p53"
+    tokenizer.add_tokens(["[E1]", "[/E1]"], special_tokens=special)
+    tokenizer.add_tokens(["p53"])
+    model = wg.load_model(tiny.network(family, len(tokenizer)).eval(), tokenizer=tokenizer)
+    found = wg.embed(model, [text], start_token="none" if family == "bpe" else "auto", words=words)
+    assert found.occurrences["word"].tolist() == ["the", "cat", "sat", "p53"]
+    ids = tokenizer(text)["input_ids"]
+    network = model.network.encoder if family == "unigram" else model.network
+    expected = network(torch.tensor([ids])).last_hidden_state[0]
+    place = ids.index(tokenizer.convert_tokens_to_ids("p53"))
+    torch.testing.assert_close(found.vectors[-1, -1], expected[place].detach())
+
+
+def test_a_chat_is_read_as_its_template_wrote_it():
+    tokenizer = tiny.bpe()
+    tokenizer.add_tokens(["<|im_start|>", "<|im_end|>"], special_tokens=True)
+    tokenizer.chat_template = (
+        "{% for m in messages %}<|im_start|>{{ m.role }}\n\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    )
+    chat = [{"role": "user", "content": "the cat"}, {"role": "assistant", "content": "sat"}]
+    text = tokenizer.apply_chat_template(chat, tokenize=False)
+    network = tiny.network("bpe", len(tokenizer)).eval()
+    _, names, _ = align(Transformer(network, tokenizer, False, network.device), normalise(text))
+    assert names == tokenizer.tokenize(text)
+    found = wg.embed(wg.load_model(network, tokenizer=tokenizer), [" " + text]).occurrences
+    words = [(" " + text)[start:end] for start, end in zip(found.start, found.end, strict=True)]
+    assert words == found["word"].tolist() == ["user", "the", "cat", "assistant", "sat"]
 
 
 @pytest.mark.parametrize(("architecture", "positions"), [("Bert", 8), ("Roberta", 10)])
-def test_a_long_sentence_is_cut_at_a_word_boundary(architecture, positions):
+def test_a_long_sentence_is_cut_between_words(architecture, positions):
     config = getattr(transformers, f"{architecture}Config")(**tiny.bert_shape(positions))
     model = load("wordpiece", getattr(transformers, f"{architecture}Model")(config))
     assert model.tokenizer.model_max_length > 1e29
     assert model.max_length == 8
     _, names, counts = align(model, "the cat sat on a cats dog")
-    assert names == ["[CLS]", "the", "cat", "sat", "on", "a", "[SEP]"]
-    assert counts["words_beyond_the_length_limit"] == 2
+    assert " ".join(names) == "[CLS] the cat sat on a [SEP] [CLS] cat ##s dog [SEP]"
+    assert counts["sentences_read_in_parts"] == 1
     assert torch.isfinite(model.hidden_states([(5,) * 8])[-1]).all()
 
 
@@ -110,9 +143,20 @@ def test_composed_and_decomposed_letters_are_one_word(models, write):
     assert result.run["warnings"][0].startswith("50% of the pieces are unknown")
 
 
-def test_text_without_spaces_points_to_the_flag(models, write):
+@pytest.mark.parametrize("words", ["unicode", "whitespace"])
+@pytest.mark.parametrize(
+    "text", ["我喜欢猫也喜欢狗和鱼", "わたしはねこがすきです", "ฉันชอบแมวและสุนัขมาก"]
+)
+def test_text_without_spaces_is_refused_with_the_remedy(models, text, words):
+    lines = [text + text[: n + 1] for n in range(8)]
+    calls = [partial(call, models["bpe"]) for call in (measure, wg.distil, wg.embed)]
+    for call in [*calls, partial(wg.train, "cbow")]:
+        with pytest.raises(wg.WordgeomError, match=r'segmenter.*words="whitespace"'):
+            call(lines, words=words)
+
+
+def test_text_that_was_segmented_is_read_at_its_spaces(models, write):
     lines = [f"我喜欢猫{number}" for number in "一二三四五六"]
-    assert 'words="whitespace"' in measure(models["bpe"], write(lines)).run["warnings"][0]
     segmented = write([line.replace("喜欢", " 喜欢 ") for line in lines])
     result = measure(models["bpe"], segmented, words="whitespace")
     assert set(result.words["word"]) == {"我", "喜欢"}

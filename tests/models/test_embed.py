@@ -48,12 +48,6 @@ def test_offsets_survive_normalising(text):
     assert found == [clean[a:b] for a, b in spans]
 
 
-def test_words_beyond_the_length_limit_are_left_out_and_reported(models, capsys):
-    found = wg.embed(models["wordpiece"], ["cat " * 100, "dog"])
-    assert found.occurrences["start"].tolist() == [*range(0, 4 * 62, 4), 0]
-    assert "38 words in 1 sentences" in capsys.readouterr().err
-
-
 def test_batches_join_up_to_the_whole(models, corpus, monkeypatch):
     whole = wg.embed(models["bpe"], corpus, layers="1,3", pooling="last")
     monkeypatch.setattr(embedding, "_BYTES_IN_A_BATCH", 4000)

@@ -39,6 +39,14 @@ def test_this_interpreter_runs_it_with_typed_parameters(notebook, tmp_path, monk
     assert executed.cells[-1].outputs[0].text.strip() == str([sys.executable, "$HOME $", *names])
 
 
+def test_a_cell_tagged_to_be_skipped_is_skipped(notebook):
+    path = notebook("1 / 0", "print('after')")
+    tagged = nbformat.read(path, 4)
+    tagged.cells[1].metadata["tags"] = ["skip-execution"]
+    nbformat.write(tagged, path)
+    assert execute(path, {}, {}).cells[-1].outputs[0].text == "after\n"
+
+
 def test_a_misspelt_parameter_stops_it_before_it_runs(notebook, tmp_path):
     with pytest.raises(WordgeomError, match="did you mean 'models'"):
         execute(notebook(f"open({str(tmp_path / 'ran')!r}, 'w')"), {"model": "x"}, {})

@@ -102,3 +102,24 @@ def test_distil_and_train_give_objects_that_equal_their_files(models, corpus, tm
         found = make(first, tiny.sentences(), **options)
         assert found.words == saved.words
         assert_allclose(found.matrix, saved.matrix, atol=1e-6)
+
+
+def test_saving_keeps_a_files_mode_and_refuses_another_formats_name(tmp_path):
+    vectors = wg.Vectors(["a", "b"], np.eye(2))
+    vectors.save(tmp_path / "v.txt").chmod(0o600)
+    assert vectors.save(tmp_path / "v.txt").stat().st_mode & 0o777 == 0o600
+    with pytest.raises(wg.WordgeomError, match=r"cannot be saved as \.npy"):
+        vectors.save(tmp_path / "v.npy")
+
+
+def test_a_weight_is_a_point_and_an_array_is_a_matrix():
+    weight = torch.nn.Embedding(3, 4).weight
+    assert wg.Vectors(["a", "b", "c"], weight).nearest(weight[1])["word"][0] == "b"
+    matrix = weight.detach().numpy()
+    expected = (matrix - matrix.mean(axis=0)) / matrix.std(axis=0)
+    assert np.allclose(wg.metrics.z_score(matrix), expected, atol=1e-5)
+
+
+def test_an_empty_list_of_benchmarks_is_refused():
+    with pytest.raises(wg.WordgeomError, match="benchmark"):
+        wg.evaluate(wg.Vectors(["a", "b"], np.eye(2)), [])

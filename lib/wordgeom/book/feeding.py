@@ -14,9 +14,18 @@ Feed = Callable[[str], Iterable[tuple[str | None, Sequence[int]]]]
 
 @torch.no_grad()
 def embed_as_fed(
-    model: wg.Model, texts: list[str], feed: Feed, layers: Sequence[int], pooling: str = "mean"
+    model: wg.Model,
+    texts: list[str],
+    feed: Feed | None,
+    layers: Sequence[int],
+    pooling: str = "mean",
 ) -> wg.WordVectors:
-    """Feed a decoder any ids for each text, and give each token's mean or first vector."""
+    """Feed a decoder any ids for each text, and give each token's mean or first vector.
+
+    Without `feed`, it reads the intact sentences.
+    """
+    if feed is None:
+        return wg.embed(model, texts, layers=layers, pooling=pooling)
     fed, device = [list(feed(text)) for text in texts], model.network.device
     occurrences = [
         (n, word) for n, tokens in enumerate(fed) for word, _ in tokens if word is not None

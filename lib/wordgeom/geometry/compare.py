@@ -21,6 +21,7 @@ from wordgeom.models.backend import Encoded
 from wordgeom.models.loading import open_model
 from wordgeom.models.reading import Reading, encode_corpus, table_of
 from wordgeom.models.sources import ModelLike
+from wordgeom.models.transformer import CallersTransformer
 from wordgeom.option_sets import takes_options
 from wordgeom.options import Options
 from wordgeom.paths import cache_folder, user_path
@@ -84,6 +85,7 @@ class _Side:
     device: torch.device
     weights: int  # bytes
     unknown: int | None  # the id of its unknown piece
+    held: object  # the transformer, if it is the caller's
 
     @classmethod
     def of(cls, job: Measurement) -> "_Side":
@@ -92,7 +94,8 @@ class _Side:
         reading = encode_corpus(model, job.source, job.corpus, replace(job.options, layers=None))
         unknown = getattr(model.tokenizer, "unk_token_id", None)
         weights = weight_bytes(model.network)
-        return cls(job, reading, job.record(model), model.device, weights, unknown)
+        held = model.network if isinstance(model, CallersTransformer) else None
+        return cls(job, reading, job.record(model), model.device, weights, unknown, held)
 
     @property
     def row_bytes(self) -> int:
@@ -121,6 +124,7 @@ class _Side:
 def _run(*jobs: Measurement) -> Result:
     started, options = time.perf_counter(), jobs[0].options
     a, b = map(_Side.of, jobs)
+    _require_two_networks(a, b)
     depth_a, depth_b = (side.record["model"]["depth"] for side in (a, b))
     layers = options.layer_numbers() or a.reading.layers
     if layers[-1] > depth_a:
@@ -152,6 +156,15 @@ def _run(*jobs: Measurement) -> Result:
         "seconds": round(time.perf_counter() - started, 1),
     }
     return Result(tables, run | provenance())
+
+
+def _require_two_networks(a: _Side, b: _Side) -> None:
+    is_shared = a.held is not None and a.held is b.held and a.job.source is not b.job.source
+    if is_shared and a.reading.sentences == b.reading.sentences:
+        raise WordgeomError(
+            "both models are one network in memory, so nothing can differ. Training and PEFT change "
+            "a network in place; give load_model a copy.deepcopy() of it from before the change."
+        )
 
 
 def _keep_what_both_read(a: _Side, b: _Side) -> dict[str, int]:

@@ -111,7 +111,7 @@ def preview(job: Job, measures: Sequence[Measure]) -> Preview:
         sentences_aligned=len(reading.sentences),
         pieces_per_word=counts["pieces_of_words"] / len(reading.table),
         unknown_share=counts["unknown_pieces"] / max(1, counts["pieces"]),
-        lost_words=counts["words_without_a_piece"] + counts["words_beyond_the_length_limit"],
+        lost_words=counts["words_without_a_piece"],
         qualifying_words=len(contexts),
         seconds=passes * pieces * _seconds_per_piece(model, reading)
         + kept * _seconds_per_kept_vector(model, layers),

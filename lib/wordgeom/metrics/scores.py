@@ -23,13 +23,13 @@ def terms(cosines: Tensor, method: str) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def solve_analogies(
-    candidates: Tensor, words: Tensor, questions: Tensor, method: str, spells: Tensor | None
+    candidates: Tensor, words: Tensor, questions: Tensor, method: str, barred: Tensor | None
 ) -> Tensor:
     """For each question, the index of the best candidate, or -1 if all are barred.
 
     `candidates` and `words` are unit vectors, and `questions` (n, 3) holds a, b and c as rows
-    of `words`. `spells` gives the row that each candidate is a spelling of, or -1. With it, a
-    question's own words cannot be its answer.
+    of `words`. `barred` (m, 2) pairs a row of `words` with a candidate that spells it, and so
+    cannot answer a question that holds that word.
 
     Questions reuse few words, so each word meets the vocabulary once, and a question only adds
     up three rows of that table.
@@ -40,9 +40,9 @@ def solve_analogies(
     answers = torch.full_like(rows[:, 0], -1)
     for first in range(0, len(candidates) if len(questions) else 0, block):
         table = torch.stack(terms(words @ candidates[first : first + block].T, method))
-        if spells is not None:
-            (barred,) = (spells[first : first + block] >= 0).nonzero(as_tuple=True)
-            table[:, spells[first + barred], barred] = -torch.inf
+        if barred is not None:
+            word, candidate = barred[barred[:, 1] // block == first // block].T
+            table[:, word, candidate - first] = -torch.inf
         table = table.flatten(0, 1)
         # A maximum is far cheaper than its position, and few blocks hold a new maximum.
         tops = [embedding_bag(some, table, mode="sum").amax(dim=1) for some in rows.split(chunk)]

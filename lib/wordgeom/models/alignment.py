@@ -1,21 +1,29 @@
 """Which pieces of the intact sentence belong to which word."""
 
+import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import takewhile
-from typing import Any
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+import sentencex
 
 from wordgeom.errors import WordgeomError, flag
 from wordgeom.models.backend import Encoded
-from wordgeom.text.words import Span, word_spans
+from wordgeom.options import Options
+from wordgeom.text.words import Span, spelling, word_spans
 
 _SENTENCES_AT_ONCE = 2000
+_IN_BRACKETS = re.compile(r"<.+>|\[.+]")
+_START, _STOP = itemgetter(0), itemgetter(1)
 
 
 def loses_capitals(tokenizer: Any) -> bool:
-    """Whether it lower-cases text though its vocabulary is cased, as a bare vocab.txt does."""
+    """Tell whether it lower-cases text though its vocabulary is cased, as a bare vocab.txt does."""
     normalizer = tokenizer.backend_tokenizer.normalizer
     if normalizer is None or not normalizer.normalize_str("A").islower():
         return False
@@ -27,70 +35,115 @@ def loses_capitals(tokenizer: Any) -> bool:
     )
 
 
+class _Pieces(NamedTuple):
+    """What the model reads at once. `offsets` gives the characters of each piece of `body`."""
+
+    opening: list[int]
+    body: list[int]
+    closing: list[int]
+    offsets: list[Span]
+
+    @property
+    def ids(self) -> list[int]:
+        return self.opening + self.body + self.closing
+
+
 class Aligner:
     def __init__(
-        self, tokenizer: Any, max_length: int, causal: bool, start_token: bool, counts: Counter[str]
+        self, tokenizer: Any, max_length: int, causal: bool, options: Options, counts: Counter[str]
     ) -> None:
         self.tokenizer, self.max_length, self.counts = tokenizer, max_length, counts
-        self.causal, self.start_token = causal, start_token
+        self.causal, self.options = causal, options
         self.unknown = tokenizer.unk_token_id
-        self.control = set(tokenizer.all_special_ids) - {self.unknown}
+        self.markers = _markers_of(tokenizer) if options.special_tokens == "keep" else set()
         self.is_blank = cache(self._is_blank)
 
-    def encode(self, sentences: list[str], segmenter: str) -> list[Encoded]:
+    def encode(self, sentences: list[str]) -> list[Encoded]:
         encoded = []
         for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
             texts = sentences[first : first + _SENTENCES_AT_ONCE]
-            found = self.tokenizer(
-                texts,
-                return_offsets_mapping=True,
-                return_special_tokens_mask=True,
-                split_special_tokens=True,  # "[SEP]" in a user's text is text
-                verbose=False,
-            )
-            rows = found["input_ids"], found["offset_mapping"], found["special_tokens_mask"]
-            for text, ids, offsets, added in zip(texts, *rows, strict=True):
-                encoded.append(
-                    self._sentence(text, word_spans(text, segmenter), ids, offsets, added)
-                )
+            encoded += map(self._sentence, texts, self._pieces(texts))
         return encoded
 
-    def _sentence(
-        self, text: str, words: list[Span], ids: list[int], offsets: list[Span], added: list[int]
-    ) -> Encoded:
-        start = len(list(takewhile(bool, added)))
-        stop = len(ids) - len(list(takewhile(bool, reversed(added[start:]))))
-        opening, body, closing = self._opening(ids[:start]), ids[start:stop], ids[stop:]
-        spans = self._align(words, body, offsets[start:stop])
-        self.counts["words_without_a_piece"] += len(words) - len(spans)
-
-        room = self.max_length - len(opening) - len(closing)
-        if len(body) > room:
-            fitting = {word: span for word, span in spans.items() if span.stop <= room}
-            self.counts["words_beyond_the_length_limit"] += len(spans) - len(fitting)
-            self.counts["sentences_cut"] += 1
-            spans = fitting
-            body = body[: max((span.stop for span in spans.values()), default=0)]
-
-        self.counts["pieces"] += len(body)
-        self.counts["unknown_pieces"] += body.count(self.unknown)
-        self.counts["sentences_with_a_control_token"] += not self.control.isdisjoint(body)
-        return Encoded(
-            text,
-            (*opening, *body, *closing),
-            [sys.intern(text[word.start : word.stop]) for word in spans],
-            [Span(span.start + len(opening), span.stop + len(opening)) for span in spans.values()],
-            [word.start for word in spans],
+    def _pieces(self, texts: list[str]) -> Iterator[_Pieces]:
+        found = self.tokenizer(
+            texts,
+            return_offsets_mapping=True,
+            return_special_tokens_mask=True,
+            split_special_tokens=self.options.special_tokens == "text",
+            verbose=False,
         )
+        rows = found["input_ids"], found["offset_mapping"], found["special_tokens_mask"]
+        for ids, offsets, added in zip(*rows, strict=True):
+            start = len(list(takewhile(bool, added)))
+            stop = len(ids) - len(list(takewhile(bool, reversed(added[start:]))))
+            body = ids[start:stop]
+            yield _Pieces(self._opening(ids[:start], body), body, ids[stop:], offsets[start:stop])
+
+    def _sentence(self, text: str, whole: _Pieces) -> Encoded:
+        words = word_spans(self._without_markers(text, whole), self.options.words)
+        parts = [whole] if len(whole.ids) <= self.max_length else self._parts(text, whole, words)
+        ids: list[int] = []
+        spans: dict[Span, Span] = {}
+        starts = []
+        for part in parts:
+            starts.append(len(ids))
+            shift = len(ids) + len(part.opening)
+            for word, (start, stop) in self._align(words, part.body, part.offsets).items():
+                spans.setdefault(word, Span(shift + start, shift + stop))
+            ids += part.ids
+            self.counts["pieces"] += len(part.body)
+            self.counts["unknown_pieces"] += part.body.count(self.unknown)
+        self.counts["words_without_a_piece"] += len(words) - len(spans)
+        self.counts["sentences_read_in_parts"] += len(starts) > 1
+        spelt = [sys.intern(spelling(text[word.start : word.stop])) for word in spans]
+        places = [word.start for word in spans]
+        return Encoded(text, tuple(ids), spelt, list(spans.values()), places, tuple(starts[1:]))
+
+    def _without_markers(self, text: str, pieces: _Pieces) -> str:
+        """Put spaces in place of the special tokens, so that no word is found in one."""
+        if self.markers.isdisjoint(pieces.body):
+            return text
+        characters = list(text)
+        for piece, (start, stop) in zip(pieces.body, pieces.offsets, strict=True):
+            typed = text[start:stop].strip()
+            is_unknown_word = piece == self.unknown and typed != self.tokenizer.unk_token
+            if piece in self.markers and not is_unknown_word:
+                characters[start:stop] = " " * (stop - start)
+        return "".join(characters)
+
+    def _parts(self, text: str, whole: _Pieces, words: list[Span]) -> Iterator[_Pieces]:
+        """Cut a text into the longest parts that fit, and tokenize each as a text of its own.
+
+        A cut falls between sentences, or else at a space, or else between words, or else anywhere.
+        """
+        piece_starts = [start for start, _ in whole.offsets]
+        places = (
+            list(_sentence_starts(text, self.options.language)),
+            [space.end() for space in re.finditer(r"\s+", text)],
+            [word.start for word in words],
+        )
+        start, room = 0, max(1, self.max_length - len(whole.opening) - len(whole.closing))
+        while start < len(text):
+            first = bisect_left(piece_starts, start)
+            for size in range(room, 0, -1):  # alone, a part may take more pieces than it did
+                stop = len(text)
+                if first + size < len(piece_starts):
+                    stop = _last_cut(places, start, max(start + 1, piece_starts[first + size]))
+                (part,) = self._pieces([text[start:stop].rstrip(" ")])
+                if len(part.ids) <= self.max_length:
+                    break
+            yield part._replace(offsets=[Span(a + start, b + start) for a, b in part.offsets])
+            start = stop
 
     def _align(self, words: list[Span], ids: list[int], offsets: list[Span]) -> dict[Span, Span]:
-        """From a word's characters to the pieces that share one of them."""
-        starts, stops = [word.start for word in words], [word.stop for word in words]
+        """Map each word's characters to the pieces that share one of them."""
         spans: dict[Span, Span] = {}
         for position, (piece, (start, stop)) in enumerate(zip(ids, offsets, strict=True)):
             if start == stop or self.is_blank(piece):
                 continue
-            for word in words[bisect_right(stops, start) : bisect_left(starts, stop)]:
+            first = bisect_right(words, start, key=_STOP)
+            for word in words[first : bisect_left(words, stop, first, key=_START)]:
                 spans[word] = Span(spans[word].start if word in spans else position, position + 1)
         return spans
 
@@ -101,8 +154,11 @@ class Aligner:
             return False
         return not token.strip("▁") or not self.tokenizer.convert_tokens_to_string([token]).strip()
 
-    def _opening(self, added: list[int]) -> list[int]:
-        if not self.start_token:
+    def _opening(self, added: list[int], body: list[int]) -> list[int]:
+        if self.options.start_token == "none":
+            return []
+        # A chat template brings its own start token.
+        if self.causal and body and body[0] in self.markers and added in ([], body[:1]):
             return []
         if added or not self.causal:
             return added
@@ -112,3 +168,28 @@ class Aligner:
         raise WordgeomError(
             f"the tokenizer has no BOS or EOS to start with; add {flag('start_token', 'none')}"
         )
+
+
+def _markers_of(tokenizer: Any) -> set[int]:
+    """Find the special tokens, and the added ones in brackets. Other added tokens are words."""
+    return {
+        piece
+        for piece, token in tokenizer.added_tokens_decoder.items()
+        if token.special or _IN_BRACKETS.fullmatch(token.content)
+    }
+
+
+def _sentence_starts(text: str, language: str) -> Iterator[int]:
+    end = 0
+    for sentence in map(str.strip, sentencex.segment(language, text)):
+        if sentence and (start := text.find(sentence, end)) >= 0:
+            end = start + len(sentence)
+            yield start
+
+
+def _last_cut(places: Iterable[list[int]], start: int, limit: int) -> int:
+    """Find the last place after `start` and up to `limit`, of the first kind that has one."""
+    for kind in places:
+        if (count := bisect_right(kind, limit)) and kind[count - 1] > start:
+            return kind[count - 1]
+    return limit

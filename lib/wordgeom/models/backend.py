@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import torch
@@ -19,7 +20,8 @@ class Encoded(NamedTuple):
 
     `ids` are its pieces, special ones included. For each of its `words`, `spans` gives the start
     and stop of the positions in `ids` that make the word's vector, and `starts` gives the word's
-    first character in `text`.
+    first character in `text`. A text beyond the model's limit is read in parts, and `cuts` gives the
+    position in `ids` at which each part after the first starts.
     """
 
     text: str
@@ -27,6 +29,11 @@ class Encoded(NamedTuple):
     words: list[str]
     spans: list[Span]
     starts: Sequence[int] = ()
+    cuts: tuple[int, ...] = ()
+
+    def part_spans(self) -> list[Span]:
+        """Return the start and stop of each part in `ids`."""
+        return [Span(*ends) for ends in pairwise((0, *self.cuts, len(self.ids)))]
 
 
 @runtime_checkable

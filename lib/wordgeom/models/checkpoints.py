@@ -10,7 +10,8 @@ from typing import Any
 import torch
 
 from wordgeom.errors import WordgeomError, flag
-from wordgeom.models.adapters import merge_adapter
+from wordgeom.models.adapters import attach_adapter
+from wordgeom.models.alignment import loses_capitals
 from wordgeom.models.hub import ADAPTER, downloading, is_cached
 from wordgeom.models.sources import Source, adapters_base
 from wordgeom.options import Options
@@ -93,7 +94,7 @@ def _file(source: Source, name: str, options: Options) -> Path | None:
 
 
 def _whole_model(source: Source, options: Options, device: torch.device) -> tuple[Any, Any, Source]:
-    """With any adapter merged in. Also its config, and the source that holds the weights."""
+    """Load a model with any adapter. Also return its config, and the source of its weights."""
     settings = _file(source, ADAPTER, options)
     base = source.base
     if settings and not (base or source.local):
@@ -115,7 +116,7 @@ def _whole_model(source: Source, options: Options, device: torch.device) -> tupl
                 "pickled weights (adapter_model.bin) and you trust them, add "
                 f"{flag('allow_pickle', True)}."
             )
-        merge_adapter(source.name, whole, settings.parent)
+        attach_adapter(source.name, whole, settings.parent)
     return whole, config, base or source
 
 
@@ -211,7 +212,21 @@ def _tokenizer(source: Source, base: Source, config: Any, options: Options) -> A
             raise WordgeomError(f"cannot load the tokenizer of {source.name}: {cause}") from error
         if source.hub_fault and _is_empty(tokenizer):
             raise FileNotFoundError("the tokenizer")
+    if getattr(tokenizer, "is_fast", False) and loses_capitals(tokenizer):
+        _require_stated_case(source, options)
     return tokenizer
+
+
+def _require_stated_case(source: Source, options: Options) -> None:
+    """Refuse a cased vocabulary that is lower-cased only because that is transformers' default."""
+    config = _file(source, "tokenizer_config.json", options)
+    is_stated = config and "do_lower_case" in config.read_text(encoding="utf-8")
+    if not (is_stated or _file(source, "tokenizer.json", options)):
+        raise WordgeomError(
+            f"the vocabulary of {source.name} has capitals, and nothing says whether the model "
+            'reads them. If it does, put {"do_lower_case": false} in a tokenizer_config.json beside '
+            "the vocabulary; if not, put true."
+        )
 
 
 def _device_map_arguments(options: Options, device: torch.device, revision: str) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from wordgeom.models.backend import BILM, Encoded
 from wordgeom.models.sources import Source, elmo_weights_in
 from wordgeom.options import Options
 from wordgeom.text.downloads import data_file
-from wordgeom.text.words import Span, is_word, token_spans
+from wordgeom.text.words import Span, is_word, spelling, token_spans
 
 BEGIN_SENTENCE, END_SENTENCE, BEGIN_WORD, END_WORD, PADDING = range(256, 261)
 
@@ -160,7 +160,7 @@ class Elmo:
             tokens = [sys.intern(text[start:stop]) for start, stop in places]
             kept = [i for i, token in enumerate(tokens) if is_word(token)]
             spans = [Span(opening + i, opening + i + 1) for i in kept]
-            words, starts = [tokens[i] for i in kept], [places[i].start for i in kept]
+            words, starts = [spelling(tokens[i]) for i in kept], [places[i].start for i in kept]
             encoded.append(
                 Encoded(text, self.token_ids(tokens)[1 - opening :], words, spans, starts)
             )

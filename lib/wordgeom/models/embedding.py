@@ -17,7 +17,7 @@ from wordgeom.models.sources import ModelLike, resolve
 from wordgeom.option_sets import takes_options
 from wordgeom.options import Options
 from wordgeom.text.corpora import Corpus, CorpusLike, given_sentences, seeded_sample
-from wordgeom.text.words import normalise, offsets_before_normalising, words_of
+from wordgeom.text.words import normalise, offsets_before_normalising, require_segmented, words_of
 from wordgeom.word_vectors import WordVectors
 
 _NOT_FOR_EMBED = ("min_contexts", "scratch_gb")  # it keeps every occurrence
@@ -77,6 +77,7 @@ class _Embedding:
         if options.max_sentences:
             chosen = seeded_sample(texts.values(), options.max_sentences, options.seed)
             texts = {index: text for index, text in texts.items() if text in chosen}
+        require_segmented(name, list(texts.values()), options.words)
         words = {index: len(words_of(text, options.words)) for index, text in texts.items()}
         if not any(words.values()):
             raise WordgeomError(f"there is no word in {name}")
@@ -98,7 +99,7 @@ class _Embedding:
         return WordVectors(stream.all_vectors(), occurrences, self.layers, self.sentences, self.run)
 
     def warn(self) -> None:
-        for warning in warnings_of(self.sentences, self.counts, self.options):
+        for warning in warnings_of(self.counts):
             notify(f"{self.source.name}: {warning}")
 
     def _rows(self, index: int, read: Encoded) -> Iterator[tuple[int, str, int, int]]:

@@ -11,24 +11,16 @@ from wordgeom.models.sources import Source
 from wordgeom.options import Options
 from wordgeom.text.corpora import Corpus
 from wordgeom.text.occurrences import Occurrences, protocol_of
-from wordgeom.text.words import Span, unspaced_share, words_of
+from wordgeom.text.words import Span, require_segmented, words_of
 
 Encoder = Callable[[Backend, list[str], Options, Counter[str]], list[Encoded]]
 
 HIGH_UNKNOWN_SHARE = 0.05
-UNSPACED_SHARE = 0.3
 LOWER_CASED = (
     'The tokenizer lower-cases the text, though its vocabulary has capitals, so "Apple" is read as '
     '"apple". If the model is cased, put {"do_lower_case": false} in its tokenizer_config.json.'
 )
-_COUNTED = (
-    "pieces",
-    "unknown_pieces",
-    "words_without_a_piece",
-    "words_beyond_the_length_limit",
-    "sentences_cut",
-    "sentences_with_a_control_token",
-)
+_COUNTED = ("pieces", "unknown_pieces", "words_without_a_piece", "sentences_read_in_parts")
 
 
 @dataclass(frozen=True)
@@ -54,6 +46,7 @@ def encoder_for(source: Source, options: Options) -> Encoder:
 
 def require_enough_words(corpus: Corpus, options: Options) -> None:
     """Refuse a hopeless corpus before a model is downloaded."""
+    require_segmented(corpus.name, corpus.sentences, options.words)
     protocol = protocol_of(options)
     texts = [corpus.sentences[i] for i in protocol.counted(corpus.sentences)]
     for some in (texts[:1000], texts):  # the first thousand nearly always settle it
@@ -72,7 +65,7 @@ def encode_corpus(model: Backend, source: Source, corpus: Corpus, options: Optio
     sentences = [pooled(sentence, options.pooling) for sentence in encoded if sentence.words]
     counts["repeated_sentences_dropped"] = len(corpus.sentences) - len(encoded)
     counts["sentences_without_a_word"] = len(encoded) - len(sentences)
-    warnings = warnings_of(corpus.sentences, counts, options)
+    warnings = warnings_of(counts)
     layers = layers_of(model, source, options)
     return Reading(sentences, table_of(sentences, options), layers, dict(counts), warnings)
 
@@ -83,20 +76,13 @@ def table_of(sentences: list[Encoded], options: Options) -> Occurrences:
 
 
 def too_few_words(corpus: Corpus, options: Options) -> WordgeomError:
-    advice = (
-        f"Use more text, lower {flag('min_contexts')}, or add {flag('split_sentences', True)} for "
-        "paragraphs."
-    )
-    if options.words == "whitespace" and unspaced_share(corpus.sentences) > UNSPACED_SHARE:
-        advice = (
-            f"{flag('words', 'whitespace')} needs text that already has spaces between its words."
-        )
     return WordgeomError(
-        f"no word of {corpus.name} occurs in {options.min_contexts} different sentences. {advice}"
+        f"no word of {corpus.name} occurs in {options.min_contexts} different sentences. Use more "
+        f"text, lower {flag('min_contexts')}, or add {flag('split_sentences', True)} for paragraphs."
     )
 
 
-def warnings_of(texts: list[str], counts: Counter[str], options: Options) -> list[str]:
+def warnings_of(counts: Counter[str]) -> list[str]:
     found = [LOWER_CASED] if counts["sentences_lower_cased"] else []
     unknown = counts["unknown_pieces"] / max(1, counts["pieces"])
     if unknown > HIGH_UNKNOWN_SHARE:
@@ -104,21 +90,8 @@ def warnings_of(texts: list[str], counts: Counter[str], options: Options) -> lis
             f"{unknown:.0%} of the pieces are unknown to the model, so many different words "
             "look alike to it. Is it a model for this language?"
         )
-    if options.words == "unicode" and unspaced_share(texts) > UNSPACED_SHARE:
-        found.append(
-            "This script puts no spaces between words, so most words here are single characters. "
-            f"Segment the text first, and pass {flag('words', 'whitespace')}."
-        )
-    if lost := counts["words_beyond_the_length_limit"]:
-        found.append(
-            f"{lost:,} words in {counts['sentences_cut']:,} sentences lie beyond the model's "
-            "length limit and are left out. If lines are paragraphs, pass "
-            f"{flag('split_sentences', True)}."
-        )
     if lost := counts["words_without_a_piece"]:
         found.append(f"The tokenizer deletes {lost:,} words, which are left out.")
-    if sentences := counts["sentences_with_a_control_token"]:
-        found.append(f"In {sentences:,} sentences the tokenizer reads text as a control token.")
     return found
 
 

@@ -33,6 +33,12 @@ def released_encoder(
 
     def encode(model: Backend, texts: list[str], _: Options, counts: Counter[str]) -> list[Encoded]:
         encoded = [recipe(model, text, counts) for text in texts]
+        longest = max(encoded, key=lambda sentence: len(sentence.ids))
+        if len(longest.ids) > getattr(model, "max_length", len(longest.ids)):
+            raise WordgeomError(
+                f"{longest.text[:60]!r} is longer than the model's limit, and the released "
+                f"protocol has no rule for that; add {flag('split_sentences', True)}"
+            )
         counts["pieces"] += sum(len(sentence.words) for sentence in encoded)
         return encoded
 
@@ -41,14 +47,14 @@ def released_encoder(
 
 def _as_word_pieces(model: Any, sentence: str, counts: Counter[str]) -> Encoded:
     tokenizer = model.tokenizer
-    pieces = _fitting(tokenizer.tokenize(sentence, verbose=False), model.max_length - 2, counts)
+    pieces = tokenizer.tokenize(sentence, verbose=False)
     counts["unknown_pieces"] += pieces.count(tokenizer.unk_token)
     ids = tokenizer.convert_tokens_to_ids([tokenizer.cls_token, *pieces, tokenizer.sep_token])
     return Encoded(sentence, tuple(ids), pieces, _one_position_each(pieces, first=1))
 
 
 def _as_single_ids(model: Any, sentence: str, counts: Counter[str]) -> Encoded:
-    tokens = _fitting(_spacy_tokens(sentence), model.max_length, counts)
+    tokens = _spacy_tokens(sentence)
     ids = [model.tokenizer.backend_tokenizer.token_to_id(token) for token in tokens]
     counts["tokens_read_as_id_0"] += ids.count(None)
     return Encoded(
@@ -59,12 +65,6 @@ def _as_single_ids(model: Any, sentence: str, counts: Counter[str]) -> Encoded:
 def _as_tokens(model: Any, sentence: str, counts: Counter[str]) -> Encoded:
     tokens = _spacy_tokens(sentence)
     return Encoded(sentence, model.token_ids(tokens), tokens, _one_position_each(tokens, first=1))
-
-
-def _fitting(tokens: list[str], room: int, counts: Counter[str]) -> list[str]:
-    counts["sentences_cut"] += len(tokens) > room
-    counts["words_beyond_the_length_limit"] += len(tokens[room:])
-    return tokens[:room]
 
 
 def _one_position_each(tokens: list[str], first: int) -> list[Span]:

@@ -108,9 +108,10 @@ def elmo_weights_in(folder: Path) -> list[Path]:
 
 
 def adapters_base(settings: Path, name: str) -> Source:
-    """The model that an adapter was trained on."""
+    """Find the model that an adapter was trained on, at the revision that it names."""
     try:
-        named = json.loads(settings.read_text(encoding="utf-8")).get("base_model_name_or_path")
+        config = json.loads(settings.read_text(encoding="utf-8"))
+        named = config.get("base_model_name_or_path")
     except (ValueError, AttributeError) as error:
         raise WordgeomError(f"the {ADAPTER} of {name} is not a JSON object") from error
     remedy = f"Set base_model_name_or_path in its {ADAPTER}."
@@ -120,7 +121,7 @@ def adapters_base(settings: Path, name: str) -> Source:
     if folders and _is_adapter_alone(folders[0]):
         raise WordgeomError(f"the base model of the adapter {name} is itself an adapter. {remedy}")
     try:
-        return resolve(folders[0] if folders else named)
+        return resolve(folders[0]) if folders else resolve(named, config.get("revision"))
     except WordgeomError as error:
         raise WordgeomError(
             f"the adapter {name} needs its base_model_name_or_path, but {error}"

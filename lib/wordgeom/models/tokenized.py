@@ -63,9 +63,8 @@ class TokenizedModel:
         self.kind = DECODER if self.causal else "encoder"
 
     def encode(self, sentences: list[str], options: Options, counts: Counter[str]) -> list[Encoded]:
-        start_token = options.start_token == "auto"
-        aligner = Aligner(self.tokenizer, self.max_length, self.causal, start_token, counts)
-        encoded = aligner.encode(sentences, options.words)
+        aligner = Aligner(self.tokenizer, self.max_length, self.causal, options, counts)
+        encoded = aligner.encode(sentences)
         highest = max((max(sentence.ids, default=0) for sentence in encoded), default=0)
         if highest >= self.vocabulary_size:
             raise WordgeomError(

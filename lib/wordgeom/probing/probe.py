@@ -226,18 +226,26 @@ def run_probes(source: Source, tasks: Sequence[Task], options: Options, seeds: i
 def sentence_vectors(
     model: Backend, texts: list[str], layers: list[int], options: Options, label: str | None = None
 ) -> Tensor:
-    """(sentences, layers, width): an encoder's opening token, such as [CLS], or else the last."""
+    """Return (sentences, layers, width), from an encoder's opening token or else the last token.
+
+    A text that is read in parts gets the mean over its parts.
+    """
     first = _reads_first_token(model, options)
     sentences = []
     counts: Counter[str] = Counter()
     for read in model.encode(texts, options, counts):
         if not read.ids:
             raise WordgeomError(f"the tokenizer leaves nothing of {read.text[:80]!r}")
-        place = 0 if first else len(read.ids) - 1
-        sentences.append(read._replace(words=["the sentence"], spans=[Span(place, place + 1)]))
+        places = [start if first else stop - 1 for start, stop in read.part_spans()]
+        spans = [Span(place, place + 1) for place in places]
+        sentences.append(read._replace(words=["the sentence"] * len(spans), spans=spans))
     if counts["sentences_lower_cased"]:
         notify(LOWER_CASED)
-    return stream_from_model(model, sentences, layers, options.batch_tokens, label).all_vectors()
+    vectors = stream_from_model(model, sentences, layers, options.batch_tokens, label).all_vectors()
+    if len(vectors) == len(sentences):
+        return vectors
+    parts = vectors.split([len(sentence.spans) for sentence in sentences])
+    return torch.stack([of_one_text.mean(dim=0) for of_one_text in parts])
 
 
 def _reads_first_token(model: Backend, options: Options) -> bool:

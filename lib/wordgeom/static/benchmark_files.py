@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from pathlib import Path
 
 from wordgeom.errors import WordgeomError, flag, notify
@@ -21,7 +22,6 @@ from wordgeom.text.tables import (
     usual_width,
     with_header,
 )
-from wordgeom.text.words import spelling
 
 _SCORE = re.compile(r"score|similarity|sim|relatedness|rating|gold|mean|human.*|simlex.*")
 _WORD = re.compile(r"(word|w|term)[ _]?[1-4a-d]|target|answer|expected")
@@ -158,7 +158,10 @@ def _analogies(path: Path, table: Table, words: list[int], text: str) -> Analogi
 
 
 def _words_in(path: Path, unit: str, row: Row, columns: list[int]) -> list[str]:
-    words, where = [spelling(row.cells[i]) for i in columns], f"{unit} {row.line} of {path}"
+    words, where = (
+        [unicodedata.normalize("NFC", row.cells[i]) for i in columns],
+        f"{unit} {row.line} of {path}",
+    )
     if not all(words):
         raise WordgeomError(f"{where} lacks a word")
     if any(word.startswith(NESTED) for word in words):

@@ -9,6 +9,7 @@ from math import isnan, nan
 from typing import NamedTuple, TypeVar
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -30,15 +31,20 @@ from wordgeom.static.benchmarks import (
     Similarities,
 )
 from wordgeom.static.vectors import Vectors, searching_first
+from wordgeom.text.words import spelling
 
 Key = TypeVar("Key")
 
 
 def spellings(case: str) -> tuple[Callable[[str], str], Callable[[str], str]]:
-    """What a benchmark's word and a vector's word become before they are matched."""
-    if case == "fold":
-        return str.upper, str.upper  # as gensim folds
-    return str.lower if case == "lower" else str, str
+    """Say what a benchmark's word and a vector's word become, if they do not match as they are."""
+    return (spelling if case == "exact" else _lowered), (
+        spelling if case in ("exact", "lower") else _lowered
+    )
+
+
+def _lowered(word: str) -> str:
+    return spelling(word).lower()  # in upper case, maße and masse would be one word
 
 
 class Lexicon:
@@ -48,6 +54,7 @@ class Lexicon:
         self.words, self.device = vectors.words, device
         self.searched = vectors._searched
         self._asked, stored = spellings(case)
+        self._own = vectors._row_of if case in ("fold", "exact") else {}
         self._first: dict[str, int] = {}
         # For each row, the row of its word's first spelling.
         first_rows = [self._first.setdefault(stored(w), row) for row, w in enumerate(self.words)]
@@ -63,6 +70,10 @@ class Lexicon:
             self.units[-1] = self.units[: self.searched].mean(dim=0)
 
     def row(self, word: str) -> int:
+        """Find the row of a word as it is spelt, or else of its first other spelling."""
+        return self._own[word] if word in self._own else self.first_row(word)
+
+    def first_row(self, word: str) -> int:
         return self._first.get(self._asked(word), -1)
 
     def rows(self, items: Iterable[Sequence[str]], width: int) -> Tensor:
@@ -73,15 +84,20 @@ class Lexicon:
 def shared_vocabulary(sets: Mapping[Key, Vectors], case: str = "fold") -> dict[Key, Vectors]:
     """Cut each set down to the words that all have, as `evaluate` does with `shared`."""
     _, stored = spellings(case)
-    firsts = {
-        name: {stored(word): word for word in reversed(vectors.words)}
-        for name, vectors in sets.items()
-    }
-    shared = set.intersection(*map(set, firsts.values()))
+    shared = set.intersection(*({*map(stored, vectors.words)} for vectors in sets.values()))
     searched = shared.intersection(*(map(stored, v.words[: v._searched]) for v in sets.values()))
-    order = [*sorted(searched), *sorted(shared - searched)]
-    kept = {name: sets[name].only(map(first.__getitem__, order)) for name, first in firsts.items()}
-    return {name: searching_first(v, len(searched)) for name, v in kept.items()}
+    in_all = set.intersection(*(set(vectors.words) for vectors in sets.values()))
+
+    def cut(vectors: Vectors) -> Vectors:
+        """Keep each shared word's first spelling, and any other that every set has."""
+        first = {stored(word): word for word in reversed(vectors.words)}
+        own = in_all if case in ("fold", "exact") else set()
+        kept = [word for word in vectors.words if word in own or first[stored(word)] == word]
+        kept = sorted((word for word in kept if stored(word) in shared), key=stored)
+        leading = [word for word in kept if stored(word) in searched]
+        return searching_first(vectors.only([*leading, *kept]), len(leading))
+
+    return {name: cut(vectors) for name, vectors in sets.items()}
 
 
 _SAME_COSINE = 1e-6  # a smaller spread is float32 rounding, and no ranking
@@ -174,11 +190,12 @@ def answer(lexicon: Lexicon, benchmark: Analogies, policy: Policy) -> Answers:
 
     @cache
     def row_of(word: str) -> int:
-        return row if (row := lexicon.row(word)) < lexicon.searched else -1
+        rows = lexicon.row(word), lexicon.first_row(word)
+        return next((row for row in rows if row < lexicon.searched), -1)
 
     @cache
     def accepted(answers: tuple[str, ...]) -> set[int]:
-        return set(map(row_of, answers)) - {-1}
+        return {lexicon.first_row(word) for word in answers if row_of(word) >= 0}
 
     questions, device = benchmark.questions, lexicon.device
     given = torch.tensor([row_of(word) for q in questions for word in q[:3]], device=device)
@@ -188,20 +205,26 @@ def answer(lexicon: Lexicon, benchmark: Analogies, policy: Policy) -> Answers:
     asked = answerable & _used(covered, policy)
 
     words, local = given[asked].unique(return_inverse=True)
-    spells = None
-    if policy.question_words == "barred":
-        place = torch.full((len(lexicon.units),), -1, device=device)
-        place[words] = torch.arange(len(words), device=device)
-        spells = place[lexicon.first_rows[: lexicon.searched]]
+    barred = _spellings_of(words, lexicon) if policy.question_words == "barred" else None
     rows = torch.full_like(given[:, 0], -1)
     candidates = lexicon.units[: lexicon.searched]
-    rows[asked] = solve_analogies(candidates, lexicon.units[words], local, policy.analogy, spells)
+    rows[asked] = solve_analogies(candidates, lexicon.units[words], local, policy.analogy, barred)
     first = lexicon.first_rows.tolist()
     right = [
         row >= 0 and first[row] in accepted(question.answers)
         for row, question in zip(rows.tolist(), questions, strict=True)
     ]
     return Answers(rows.cpu(), torch.tensor(right, dtype=torch.bool), covered.cpu())
+
+
+def _spellings_of(words: Tensor, lexicon: Lexicon) -> Tensor:
+    """Pair the place of each of these rows with every searched row that spells the same word."""
+    places = pd.DataFrame({"first": lexicon.first_rows[words[words >= 0]].tolist()}, dtype=int)
+    places["place"] = (words >= 0).nonzero()[:, 0].cpu().numpy()
+    rows = pd.DataFrame(
+        {"first": lexicon.first_rows[: lexicon.searched].cpu().numpy()}
+    ).reset_index()
+    return torch.tensor(places.merge(rows)[["place", "index"]].to_numpy(), device=words.device)
 
 
 def _analogies(

@@ -8,7 +8,7 @@ from wordgeom.models.reading import too_few_words
 from wordgeom.options import Options, Recipe
 from wordgeom.text.corpora import Corpus
 from wordgeom.text.occurrences import Occurrences, protocol_of
-from wordgeom.text.words import normalise, seeded_rank, words_of
+from wordgeom.text.words import normalise, seeded_rank, spelling, words_of
 
 _SELECTING = ("contexts", "lowercase", "max_words", "max_length")
 
@@ -27,7 +27,7 @@ class Selection:
     max_length: int | None = None
     vocabulary: tuple[str, ...] | None = None
 
-    def spelling(self, text: str) -> str:
+    def cased(self, text: str) -> str:
         return text.lower() if self.lowercase else text
 
     def eligible(self, corpus: Corpus, options: Options) -> list[str]:
@@ -45,9 +45,9 @@ class Selection:
         """Return the words, commonest first, and the sentences that they need."""
         sentences = self.eligible(corpus, options)
         counts = protocol_of(options).count_contexts(
-            words_of(self.spelling(text), options.words) for text in sentences
+            words_of(self.cased(text), options.words) for text in sentences
         )
-        asked = counts if self.vocabulary is None else set(map(self.spelling, self.vocabulary))
+        asked = counts if self.vocabulary is None else set(map(self.cased, self.vocabulary))
         # A word that is asked for by name and read alone need not be in the corpus.
         least = options.min_contexts if self.contexts or self.vocabulary is None else 0
         words = [word for word in asked if counts[word] >= least]
@@ -60,7 +60,7 @@ class Selection:
         wanted = dict.fromkeys(words, self.contexts)
         chosen = []
         for text in sorted(sentences, key=lambda text: seeded_rank(options.seed, "context", text)):
-            found = {w for w in words_of(self.spelling(text), options.words) if wanted.get(w)}
+            found = {w for w in words_of(self.cased(text), options.words) if wanted.get(w)}
             for word in found:
                 wanted[word] -= 1
             if found:
@@ -72,7 +72,7 @@ class Selection:
         rows: dict[str, list[int]] = {word: [] for word in words}
         most = max(1, self.contexts)
         for start, in_sentence in zip(table.starts.tolist(), table.words, strict=False):
-            for row, word in enumerate(map(self.spelling, in_sentence), start):
+            for row, word in enumerate(map(self.cased, in_sentence), start):
                 known = rows.get(word)
                 if known is None or len(known) == most or (known and known[-1] >= start):
                     continue
@@ -101,5 +101,7 @@ def selection_for(recipe: Recipe, options: Options, vocabulary: Iterable[str] | 
         if vocabulary is not None:
             raise WordgeomError(f"{reason} {flag('vocabulary')}; leave it out")
         return EveryContext()
-    only = None if vocabulary is None else tuple(sorted({*map(normalise, vocabulary)}))
+    only = (
+        None if vocabulary is None else tuple(sorted({spelling(normalise(w)) for w in vocabulary}))
+    )
     return Selection(**{name: getattr(recipe, name) for name in _SELECTING}, vocabulary=only)

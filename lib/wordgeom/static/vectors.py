@@ -1,9 +1,9 @@
 """A table of static word vectors, and writing it in word2vec's format, whole or not at all."""
 
 import os
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -23,26 +23,15 @@ from wordgeom.results import as_html, as_text
 from wordgeom.static.word2vec_format import starts_like_word2vec
 from wordgeom.store import locked, replacing_file
 from wordgeom.text.files import DAMAGED, opener_of, suffix_of
+from wordgeom.text.words import spelling
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz")
 # A file with such a name would not open in the program that the name stands for.
 _OTHER_FORMATS = {
-    *(
-        ".zip",
-        ".zst",
-        ".lz4",
-        ".7z",
-        ".tar",
-        ".tgz",
-        ".npy",
-        ".npz",
-        ".pt",
-        ".pth",
-        ".pkl",
-        ".pickle",
-    ),
-    *(".safetensors", ".h5", ".hdf5", ".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet"),
-    *(".arrow", ".feather", ".kv", ".model", ".mat", ".joblib"),
+    *(".zip", ".zst", ".lz4", ".7z", ".tar", ".tgz"),
+    *(".npy", ".npz", ".pt", ".pth", ".pkl", ".pickle", ".joblib", ".safetensors", ".h5", ".hdf5"),
+    *(".json", ".jsonl", ".csv", ".tsv", ".xlsx", ".parquet", ".arrow", ".feather"),
+    *(".kv", ".model", ".mat"),
 }
 _ROWS_AT_ONCE = 16_384
 _SCALINGS = {"none": lambda matrix: matrix, "centre": centre, "zscore": z_score}
@@ -76,7 +65,12 @@ class Vectors:
         return np.array(self.matrix[rows])
 
     def __contains__(self, word: object) -> bool:
-        return word in self._row_of
+        return isinstance(word, str) and (word in self._row_of or spelling(word) in self._spelt)
+
+    @cached_property
+    def _spelt(self) -> dict[str, int]:
+        """Each word's first row, whatever its Unicode form and its apostrophe."""
+        return {spelling(word): self._row_of[word] for word in reversed(self.words)}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.words)
@@ -176,10 +170,9 @@ class Vectors:
         return [f"Vectors: {len(self):,} words in {self.matrix.shape[1]:,} dimensions"], start
 
     def _row(self, word: Any) -> int:
-        for spelling in word, unicodedata.normalize("NFC", str(word)):
-            if isinstance(word, str) and spelling in self._row_of:
-                return self._row_of[spelling]
-        raise unknown_word(word, self.words, "these vectors")
+        if word not in self:
+            raise unknown_word(word, self.words, "these vectors")
+        return self._row_of[word] if word in self._row_of else self._spelt[spelling(word)]
 
     def _nearest(self, point: np.ndarray, k: int, barred: list[int]) -> pd.DataFrame:
         if not isinstance(k, Integral) or k < 1:

@@ -35,6 +35,8 @@ _WIKIPEDIAS = {
 IN_MEMORY = "your sentences"
 _LIKE_A_PATH = re.compile(r"[.~]*[/\\].*|.*\w\.[A-Za-z]\w{0,6}|[!-~]*[\w/]|.?", re.ASCII)
 
+_LIKE_A_CORPUS_FILE = re.compile(r"\S+\.(txt|[ct]sv|jsonl?|conllu|md|gz|bz2|xz)", re.IGNORECASE)
+
 
 class Paragraph(NamedTuple):
     article: int  # where a corpus has no articles, each paragraph is one
@@ -59,7 +61,8 @@ class Corpus:
 
     @cached_property
     def checksum(self) -> str:
-        return hashlib.sha256(b"\n".join(map(str.encode, self.sentences))).hexdigest()
+        lines = (text.encode().replace(b"\n", b"\xff") for text in self.sentences)  # not in UTF-8
+        return hashlib.sha256(b"\n".join(lines)).hexdigest()
 
 
 @takes_options(Options, only=[*FOR_READING_A_CORPUS, "protocol"])
@@ -115,12 +118,24 @@ def _strings(given: Any) -> list[str]:
     if not isinstance(given, Iterable):
         raise WordgeomError(f"a corpus is a name, a file or a list of strings, not {given!r:.60}")
     texts = list(given)
+    if texts and all(map(_is_file_name, texts)):
+        raise WordgeomError(
+            f"the corpus is a list of file names, such as {str(texts[0])!r:.60}. To read those "
+            "files, give [text for name in names for text in wordgeom.read_corpus(name)]."
+        )
     for index, text in enumerate(texts):
         if not isinstance(text, str):
             raise WordgeomError(f"item {index} of the corpus is {text!r:.60}, and not a string")
         if not text.isascii() and re.search("[\ud800-\udfff]", text):
             raise WordgeomError(f"item {index} of the corpus holds half of a Unicode character")
     return list(map(str, texts))
+
+
+def _is_file_name(item: object) -> bool:
+    if not isinstance(item, str):
+        return isinstance(item, os.PathLike)
+    exists = ("." in item or os.sep in item) and os.path.exists(item) and item.strip("./\\")  # noqa: PTH110
+    return bool(exists or _LIKE_A_CORPUS_FILE.fullmatch(item))
 
 
 def check_size(name: str, sentences: list[str], advice: str) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from wordgeom.metrics.tensors import Indices
 from wordgeom.options import Options
-from wordgeom.text.words import normalise
+from wordgeom.text.words import normalise, spelling
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class Protocol(NamedTuple):
     """A way to make the table from a corpus. The manual's Method page gives both in full."""
 
     clean: Callable[[str], str]
+    spell: Callable[[str], str]  # the form by which a word is known
     repeats_count: bool  # a repeated sentence, and a word's repeats within a sentence
     is_listed: Callable[[str], bool]  # whether a word that occurs often enough is measured
     most_contexts: int | None  # of a word, for the measures that keep its vectors
@@ -97,13 +98,16 @@ def _is_no_punctuation(word: str) -> bool:
 
 
 PROTOCOLS = {
-    "standard": Protocol(normalise, repeats_count=False, is_listed=bool, most_contexts=1000),
+    "standard": Protocol(
+        normalise, spelling, repeats_count=False, is_listed=bool, most_contexts=1000
+    ),
     "released": Protocol(
         clean=str,
+        spell=str,
         repeats_count=True,
         is_listed=_is_no_punctuation,
         most_contexts=None,
-        fixed_options=("words", "pooling", "start_token"),
+        fixed_options=("words", "pooling", "start_token", "special_tokens"),
     ),
 }
 

@@ -4,15 +4,21 @@ import hashlib
 import re
 import unicodedata
 from bisect import bisect_right
-from itertools import accumulate
 from typing import NamedTuple
 
 from unicode_segmentation_rs import split_word_bounds, unicode_words
+
+from wordgeom.errors import WordgeomError, flag
 
 # Thai, Lao, Myanmar, Khmer, kana and Han: scripts that put no space between words.
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff]"
 )
+
+_UNSPACED_SHARE = 0.1  # of the characters
+_LONGEST_MEAN_WORD = 9  # in such a script, beyond which the "words" are clauses
+# A token of a chat template, such as <|im_start|>, <start_of_turn> or [INST].
+_CHAT_MARKER = re.compile(r"<[^\s<>|_\uff5c]*[|_\uff5c][^\s<>]*>|\[/?INST]")
 
 
 class Span(NamedTuple):
@@ -26,8 +32,12 @@ def spelling(word: str) -> str:
 
 
 def normalise(text: str) -> str:
-    """Give a text the form that a model reads: NFC, with single spaces."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    """Give a text the form that a model reads: NFC, with single spaces.
+
+    A chat keeps its line breaks, which are part of its template.
+    """
+    text = unicodedata.normalize("NFC", text)
+    return text.lstrip() if "\n" in text and _CHAT_MARKER.search(text) else " ".join(text.split())
 
 
 def offsets_before_normalising(text: str, offsets: list[int]) -> list[int]:
@@ -35,7 +45,7 @@ def offsets_before_normalising(text: str, offsets: list[int]) -> list[int]:
     if normalise(text) == text:
         return offsets
     chunks = list(re.finditer(r"\S+", text))
-    starts = [0, *accumulate(len(normalise(chunk[0])) + 1 for chunk in chunks)]
+    starts = [chunk.start() for chunk in re.finditer(r"\S+", normalise(text))]
 
     def before(offset: int) -> int:
         index = bisect_right(starts, offset) - 1
@@ -71,6 +81,7 @@ def word_spans(sentence: str, segmenter: str) -> list[Span]:
 
 def words_of(sentence: str, segmenter: str) -> list[str]:
     """For counting: ten times as fast as `word_spans`, and the same but for stray marks."""
+    sentence = spelling(sentence)
     if segmenter == "whitespace":
         return list(filter(is_word, sentence.split()))
     return list(unicode_words(sentence))
@@ -87,9 +98,18 @@ def has_unspaced_script(text: str) -> bool:
     return bool(_UNSPACED.search(text))
 
 
-def unspaced_share(sentences: list[str]) -> float:
-    text = "".join(sentences[:: max(1, len(sentences) // 2000)])
-    return len(_UNSPACED.findall(text)) / max(1, len(text))
+def require_segmented(name: str, texts: list[str], segmenter: str) -> None:
+    """Refuse Chinese, Japanese, Thai and the like, unless spaces mark their words."""
+    text = " ".join(one[:2000] for one in texts[:: max(1, len(texts) // 2000)])
+    if len(_UNSPACED.findall(text)) <= _UNSPACED_SHARE * len(text):
+        return
+    lengths = [len(token) for token in text.split() if has_unspaced_script(token)]
+    if segmenter != "whitespace" or sum(lengths) > _LONGEST_MEAN_WORD * len(lengths):
+        raise WordgeomError(
+            f"{name} is in a script that puts no spaces between words, so its words cannot be "
+            "found. Put spaces between them with a segmenter, such as jieba, fugashi or PyThaiNLP, "
+            f"and then pass {flag('words', 'whitespace')}."
+        )
 
 
 def seeded_rank(seed: int, *names: object) -> int:

@@ -9,7 +9,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import IO
 
@@ -19,12 +19,13 @@ from tqdm import tqdm
 from wordgeom.errors import WordgeomError, flag
 from wordgeom.options import Training
 from wordgeom.text.corpora import Paragraphs
-from wordgeom.text.words import normalise, tokens_of
+from wordgeom.text.words import normalise, require_segmented, tokens_of
 
 END, UNKNOWN, FIRST_WORD = 0, 1, 2
 MARKS = ["</s>", "<unk>"]
 HELD_OUT_SHARE, HELD_OUT_TOKENS = 0.05, 100_000  # whichever is less
 _TOKENS_AT_ONCE = 2_000_000
+_LINES_TO_JUDGE_BY = 2000
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,8 @@ class TrainingText:
 
 
 def write_training_text(corpus: Paragraphs, options: Training, folder: Path) -> None:
+    first_lines = [text for _, text in islice(corpus.read(), _LINES_TO_JUDGE_BY)]
+    require_segmented(corpus.name, first_lines, options.words)
     with (folder / "raw").open("wb") as file:
         spellings, lengths, articles = _number_tokens(corpus, options.words, file)
     if not len(lengths):
