@@ -2,13 +2,26 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: book test test-site test-models census gpu-check gpu-wheels lint results lab install
+.PHONY: book test test-slow test-floors test-site test-models census gpu-check gpu-wheels lint results lab install
 
 book: install
 	$(BIN)/wordgeom build
 
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-slow: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
+
+# Colab's versions go in front of those in .venv.
+FLOORS := ipykernel==6.17.1 ipython==7.34.0 pandas==2.2.2 pytz backcall decorator pickleshare
+test-floors: install
+	rm -rf _build/floors
+	$(BIN)/python -m pip install --quiet --no-deps --target _build/floors $(FLOORS) tzdata
+	PYTHONPATH="$(CURDIR)/_build/floors" OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 \
+		-m 'not browser' tests/test_results.py tests/test_plot.py tests/site/test_runner.py \
+		tests/geometry/test_any_vectors.py tests/models/test_embed.py tests/static/test_vectors.py \
+		tests/text/test_spellings.py tests/book/test_own_experiments.py
 
 test-site: install
 	$(BIN)/pytest --numprocesses 2 -m browser \

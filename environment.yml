@@ -10,12 +10,13 @@ dependencies:
   - filelock>=3.15
   - gensim>=4.4
   - h5py>=3.11
-  - ipykernel>=6.29
+  - ipykernel>=6.17
   - jupyter-book>=1.0.4,<2
   - jupyterlab>=4
   - matplotlib-base>=3.10
-  - pandas>=3
+  - pandas>=2.2
   - papermill>=2.7
+  - pyarrow>=18
   - pytorch-cpu>=2.10 # pytorch-gpu for CUDA
   - scikit-learn>=1.4
   - scipy>=1.14

@@ -9,20 +9,29 @@ concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 jobs:
-  check:
+  test:
+    runs-on: ubuntu-latest
+    timeout-minutes: 90
+    steps:
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/setup
+      - run: make test test-slow test-floors
+  # The book builds from its stored results, so publishing waits for no download of data.
+  book:
     runs-on: ubuntu-latest
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v7
       - uses: ./.github/actions/setup
-      - run: make lint test
-      - run: make book test-site
+        with:
+          data: "false"
+      - run: make lint book test-site
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
   publish:
     if: github.event_name == 'push'
-    needs: check
+    needs: book
     runs-on: ubuntu-latest
     permissions:
       pages: write

@@ -4,6 +4,9 @@ inputs:
   model:
     description: A model that this run needs besides the book's own
     default: ""
+  data:
+    description: Whether this run needs the data sets
+    default: "true"
 runs:
   using: composite
   steps:
@@ -17,26 +20,34 @@ runs:
       shell: bash
     - run: make install
       shell: bash
-    - id: data
+    - if: inputs.data == 'true'
       uses: actions/cache/restore@v6
       with:
         path: ~/.cache/wordgeom/data
-        key: data-${{ hashFiles('lib/wordgeom/text/manifest.tsv') }}
+        key: data-newest
         restore-keys: data-
     # All but ELMo's weights and the further Wikipedia, which no workflow reads unless it is asked to.
-    - if: steps.data.outputs.cache-hit != 'true'
+    - if: inputs.data == 'true'
       run: |
         tail -n +2 lib/wordgeom/text/manifest.tsv | cut -d / -f 1 | sort -u |
           grep -vxE 'elmo|wikipedia_more' | xargs .venv/bin/wordgeom fetch
       shell: bash
-    # Now, so that a test that fails later does not cost the downloads.
-    - if: steps.data.outputs.cache-hit != 'true'
+    # Also after a fetch that was cut off. The key names the files, so each further part is saved.
+    - id: fetched
+      if: always() && inputs.data == 'true'
+      run: |
+        mkdir -p ~/.cache/wordgeom/data
+        listing=$(find ~/.cache/wordgeom/data -type f -printf '%P %s\n' | sort | sha256sum)
+        echo "key=data-${listing%% *}" >> "$GITHUB_OUTPUT"
+      shell: bash
+    - if: always() && inputs.data == 'true'
       uses: actions/cache/save@v6
       with:
         path: ~/.cache/wordgeom/data
-        key: ${{ steps.data.outputs.cache-primary-key }}
+        key: ${{ steps.fetched.outputs.key }}
     # Tests have caches of their own, so they read this one as a mirror.
-    - run: echo "WORDGEOM_DATA=$HOME/.cache/wordgeom/data" >> "$GITHUB_ENV"
+    - if: inputs.data == 'true'
+      run: echo "WORDGEOM_DATA=$HOME/.cache/wordgeom/data" >> "$GITHUB_ENV"
       shell: bash
     - uses: actions/cache@v6
       with:

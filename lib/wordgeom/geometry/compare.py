@@ -4,7 +4,7 @@ import gc
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
@@ -31,6 +31,7 @@ from wordgeom.store import export, key_of, require_exportable, stored
 from wordgeom.text.corpora import CorpusLike, corpus_path
 
 CKA_WORDS = 10_000
+Found = TypeVar("Found")
 
 
 @takes_options(Options)
@@ -89,7 +90,6 @@ class _Side:
 
     @classmethod
     def of(cls, job: Measurement) -> "_Side":
-        gc.collect()  # the other model's hooks and methods refer to each other
         model = open_model(job.source, job.options)
         reading = encode_corpus(model, job.source, job.corpus, replace(job.options, layers=None))
         unknown = getattr(model.tokenizer, "unk_token_id", None)
@@ -110,7 +110,6 @@ class _Side:
         return memory_bytes(layout, job.measures, job.options, self.weights, len(plan.word_rows))
 
     def measured(self, plan: Plan) -> Measured:
-        gc.collect()
         model, job = open_model(self.job.source, self.job.options), self.job
         # A model without a tokenizer may number its pieces as it meets them.
         if model.tokenizer is None:
@@ -123,7 +122,7 @@ class _Side:
 
 def _run(*jobs: Measurement) -> Result:
     started, options = time.perf_counter(), jobs[0].options
-    a, b = map(_Side.of, jobs)
+    a, b = (_unloading(job, _Side.of(job)) for job in jobs)
     _require_two_networks(a, b)
     depth_a, depth_b = (side.record["model"]["depth"] for side in (a, b))
     layers = options.layer_numbers() or a.reading.layers
@@ -139,8 +138,7 @@ def _run(*jobs: Measurement) -> Result:
     plan = make_plan(table, max(a.row_bytes, b.row_bytes), options)
     samples = min(len(table), CKA_WORDS) * (a.row_bytes + b.row_bytes)
     require_memory(max(a.memory_bytes(plan), b.memory_bytes(plan)) + samples)
-    one, other = a.measured(plan), b.measured(plan)
-    gc.collect()
+    one, other = (_unloading(side.job, side.measured(plan)) for side in (a, b))
     columns = [of_b.index(layer) for layer in partners]
     tables = {
         "differences": difference_table(one, other, layers, partners, columns),
@@ -156,6 +154,13 @@ def _run(*jobs: Measurement) -> Result:
         "seconds": round(time.perf_counter() - started, 1),
     }
     return Result(tables, run | provenance())
+
+
+def _unloading(job: Measurement, found: Found) -> Found:
+    """Free the model that gave `found`. Its parts refer to each other, so it would linger."""
+    if not job.source.in_memory:
+        gc.collect()
+    return found
 
 
 def _require_two_networks(a: _Side, b: _Side) -> None:
