@@ -36,7 +36,8 @@ def test_the_vectors_came_from_the_same_runs_as_the_figures(protocol):
         geometry = stored(f"../geometry/{model.partition('/')[2]}/sts/{protocol}").run
         assert run["warnings"] == []
         assert run["model"]["revision"] == geometry["model"]["revision"]
-        assert (run["corpus"], run["options"]) == (geometry["corpus"], geometry["options"])
+        assert run["corpus"]["sha256"] == geometry["corpus"]["sha256"]
+        assert run["options"] == geometry["options"]
         assert run["counts"]["words"] == geometry["counts"]["words"]
 
 

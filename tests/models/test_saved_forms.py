@@ -115,7 +115,7 @@ def test_an_adapter_that_cannot_be_applied_is_refused(folder, tmp_path):
         shutil.rmtree(tmp_path / "bad")
 
 
-def test_a_cased_vocabulary_without_its_config_gets_a_warning(folder, capsys):
+def test_a_cased_vocabulary_without_its_config_is_refused(folder):
     for path in folder.glob("tokenizer*"):
         path.unlink()
     pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *tiny.WHOLE_WORDS, "apple"]
@@ -124,17 +124,12 @@ def test_a_cased_vocabulary_without_its_config_gets_a_warning(folder, capsys):
     assert not wg.measure(folder, texts).run["warnings"]
 
     (folder / "vocab.txt").write_text("\n".join([*pieces, "Apple"]))
-    (warning,) = wg.measure(folder, texts).run["warnings"]
-    assert '{"do_lower_case": false} in its tokenizer_config.json' in warning
-    assert warning in capsys.readouterr().err
-    for call in (lambda: wg.embed(folder, texts), lambda: wg.load_model(folder)):
-        call()
-        assert warning in capsys.readouterr().err
-    splits = ["tr"] * 4 + ["va", "va", "te", "te"]
-    rows = [f"{split}\t{i % 2}\t{texts[i]}" for i, split in enumerate(splits)]
-    (task := folder.parent / "task.txt").write_text("\n".join(rows))
-    wg.probe(folder, tasks=[task])
-    assert warning in capsys.readouterr().err
+    for call in (wg.measure, wg.embed, lambda model, _: wg.load_model(model)):
+        with pytest.raises(wg.WordgeomError, match='has capitals.*"do_lower_case": false'):
+            call(folder, texts)
+
+    (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')
+    assert torch.allclose(*wg.embed(folder, ["Apple", "apple"]).vectors)
 
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
     assert not wg.measure(folder, texts).run["warnings"]

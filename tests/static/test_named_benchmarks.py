@@ -36,24 +36,24 @@ def table(tmp_path_factory):
     return KeyedVectors.load_word2vec_format(path, binary=True), path
 
 
-@pytest.mark.parametrize("case", ["fold", "exact"])
+@pytest.mark.parametrize("case", ["first", "exact"])
 @pytest.mark.parametrize(
     ("name", "file"), [("simlex999", "simlex999.txt"), ("ws353", "wordsim353.tsv")]
 )
 def test_similarity_is_gensims(table, case, name, file):
     keyed, path = table
-    _, rho, unknown = keyed.evaluate_word_pairs(datapath(file), case_insensitive=case == "fold")
+    _, rho, unknown = keyed.evaluate_word_pairs(datapath(file), case_insensitive=case == "first")
     (ours,) = evaluate(path, name, case=case).itertuples()
     assert ours.score == pytest.approx(rho.statistic, abs=1e-5)
     assert 100 * (1 - ours.covered / ours.total) == pytest.approx(unknown)
     assert ours.low < ours.score < ours.high
 
 
-@pytest.mark.parametrize(("case", "candidates"), [("fold", 300_000), ("exact", 1300)])
+@pytest.mark.parametrize(("case", "candidates"), [("first", 300_000), ("exact", 1300)])
 def test_analogies_are_gensims_in_every_category(table, case, candidates):
     keyed, path = table
     accuracy, sections = keyed.evaluate_word_analogies(
-        datapath("questions-words.txt"), candidates, case_insensitive=case == "fold"
+        datapath("questions-words.txt"), candidates, case_insensitive=case == "first"
     )
     ours = evaluate(path, "google", case=case, candidates=candidates, by_category=True)
     assert 0.1 < ours["score"][0] == pytest.approx(accuracy, abs=1e-12)

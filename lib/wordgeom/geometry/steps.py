@@ -103,6 +103,11 @@ def _settings(run: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
         **options,
         **{f"{name} of model": run["model"][name] for name in ("kind", "depth", "width")},
         "tokenizer": run.get("tokenizer"),
+        # These differ too if another release read the same text in another way.
+        **{
+            f"count of {name}": run["counts"].get(name)
+            for name in ("pieces", "word_occurrences", "words")
+        },
         "choice of layers": sorted(set(rows["layer"])),
         "set of measures": _columns_beyond_the_usual(rows),
     }

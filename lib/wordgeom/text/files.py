@@ -58,16 +58,20 @@ def read_text(path: Path, encoding: str | None, unless_utf8: bool = False) -> st
 
 def read_lines(path: Path, encoding: str | None, longest: int) -> Iterator[str]:
     """Give the lines of a file of any size. One that passes `longest` is cut at a space."""
-    rest = ""
+    rest, number = "", 1
     try:
         with opener_of(path)(path, "rb") as file:
             for text in _decoded(path, iter(partial(file.read, _BYTES_AT_ONCE), b""), encoding):
                 *lines, rest = (rest + text).split("\n")
                 yield from lines
+                number += len(lines)
                 if len(rest) > 2 * longest:
                     line, _, rest = rest.rpartition(" ")
                     if len(line) <= longest:
-                        raise WordgeomError(f"{path} has {longest:,} characters without a space")
+                        raise WordgeomError(
+                            f"line {number} of {path} passes the limit of {longest:,} characters "
+                            "without a space"
+                        )
                     yield line
     except DAMAGED as error:
         raise _damaged(path, error) from error

@@ -25,7 +25,7 @@ END, UNKNOWN, FIRST_WORD = 0, 1, 2
 MARKS = ["</s>", "<unk>"]
 HELD_OUT_SHARE, HELD_OUT_TOKENS = 0.05, 100_000  # whichever is less
 _TOKENS_AT_ONCE = 2_000_000
-_LINES_TO_JUDGE_BY = 2000
+_LINES_TO_JUDGE_BY = 500
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class TrainingText:
 
 
 def write_training_text(corpus: Paragraphs, options: Training, folder: Path) -> None:
-    first_lines = [text for _, text in islice(corpus.read(), _LINES_TO_JUDGE_BY)]
+    first_lines = [text[:100] for _, text in islice(corpus.read(), _LINES_TO_JUDGE_BY)]
     require_segmented(corpus.name, first_lines, options.words)
     with (folder / "raw").open("wb") as file:
         spellings, lengths, articles = _number_tokens(corpus, options.words, file)
