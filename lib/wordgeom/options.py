@@ -210,8 +210,8 @@ class Policy(OptionSet):
     )
     case: str = option(
         "fold",
-        "a word's own vector, else one in another case; the file's first in any case, as in gensim; "
-        "only its own; or that of the word in lower case",
+        "a word's own vector, else one in another case; the file's first in any case, as in "
+        "gensim; only its own; or that of the word in lower case",
         group="policy",
         choices=("fold", "first", "exact", "lower"),
     )

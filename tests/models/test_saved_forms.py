@@ -125,7 +125,7 @@ def test_a_cased_vocabulary_without_its_config_is_refused(folder):
 
     (folder / "vocab.txt").write_text("\n".join([*pieces, "Apple"]))
     for call in (wg.measure, wg.embed, lambda model, _: wg.load_model(model)):
-        with pytest.raises(wg.WordgeomError, match='has capitals.*"do_lower_case": false'):
+        with pytest.raises(wg.WordgeomError, match=r'has capitals.*"do_lower_case": false'):
             call(folder, texts)
 
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')

@@ -167,8 +167,8 @@ def _require_two_networks(a: _Side, b: _Side) -> None:
     is_shared = a.held is not None and a.held is b.held and a.job.source is not b.job.source
     if is_shared and a.reading.sentences == b.reading.sentences:
         raise WordgeomError(
-            "both models are one network in memory, so nothing can differ. Training and PEFT change "
-            "a network in place; give load_model a copy.deepcopy() of it from before the change."
+            "both models are one network in memory, so nothing can differ. Training and PEFT "
+            "change a network in place; load a copy.deepcopy() of it from before the change."
         )
 
 

@@ -20,8 +20,8 @@ def require_changed_layers(settings: Any) -> None:
         )
     if getattr(settings, "alora_invocation_tokens", None):
         raise WordgeomError(
-            "an activated LoRA acts only inside PEFT's own forward pass. Give load_model a function "
-            "that calls the PEFT model and returns its hidden states."
+            "an activated LoRA acts only inside PEFT's own forward pass. Give load_model a "
+            "function that calls the PEFT model and returns its hidden states."
         )
 
 

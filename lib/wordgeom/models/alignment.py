@@ -59,7 +59,7 @@ class Aligner:
         self.is_blank = cache(self._is_blank)
 
     def encode(self, sentences: list[str]) -> list[Encoded]:
-        encoded = []
+        encoded: list[Encoded] = []
         for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
             texts = sentences[first : first + _SENTENCES_AT_ONCE]
             encoded += map(self._sentence, texts, self._pieces(texts))

@@ -20,8 +20,8 @@ class Encoded(NamedTuple):
 
     `ids` are its pieces, special ones included. For each of its `words`, `spans` gives the start
     and stop of the positions in `ids` that make the word's vector, and `starts` gives the word's
-    first character in `text`. A text beyond the model's limit is read in parts, and `cuts` gives the
-    position in `ids` at which each part after the first starts.
+    first character in `text`. A text beyond the model's limit is read in parts, and `cuts` gives
+    the position in `ids` at which each part after the first starts.
     """
 
     text: str

@@ -224,8 +224,8 @@ def _require_stated_case(source: Source, options: Options) -> None:
     if not (is_stated or _file(source, "tokenizer.json", options)):
         raise WordgeomError(
             f"the vocabulary of {source.name} has capitals, and nothing says whether the model "
-            'reads them. If it does, put {"do_lower_case": false} in a tokenizer_config.json beside '
-            "the vocabulary; if not, put true."
+            'reads them. If it does, put {"do_lower_case": false} in a tokenizer_config.json '
+            "beside the vocabulary; if not, put true."
         )
 
 

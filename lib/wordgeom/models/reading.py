@@ -78,7 +78,8 @@ def table_of(sentences: list[Encoded], options: Options) -> Occurrences:
 def too_few_words(corpus: Corpus, options: Options) -> WordgeomError:
     return WordgeomError(
         f"no word of {corpus.name} occurs in {options.min_contexts} different sentences. Use more "
-        f"text, lower {flag('min_contexts')}, or add {flag('split_sentences', True)} for paragraphs."
+        f"text, lower {flag('min_contexts')}, or add {flag('split_sentences', True)} for "
+        "paragraphs."
     )
 
 

@@ -52,7 +52,7 @@ class _Layout(NamedTuple):
 
 
 def read_text_vectors(name: str, file: IO[str], offer: Offer) -> None:
-    """Stream the rows. Unless word2vec's first line vouches for them, they are checked as a table."""
+    """Stream the rows, and check them as a table unless word2vec's first line vouches for them."""
     start = list(islice(_lines(name, file), _ROWS_TO_JUDGE_BY))
     if not start:
         return
@@ -105,9 +105,8 @@ def _lines(name: str, file: IO[str]) -> Iterator[Line]:
 
 def _require_whole_number(name: str, number: int, line: str) -> None:
     """Refuse a last line without an end, whose last number has fewer decimals than its others."""
-    *others, last = [len(field.partition(".")[2]) for field in re.split("[ \t,;]+", line)[1:]] or [
-        0
-    ]
+    decimals = [len(field.partition(".")[2]) for field in re.split("[ \t,;]+", line)[1:]]
+    *others, last = decimals or [0]
     if len(others) > 2 and len(set(others)) == 1 and last < others[0] > 2:
         raise WordgeomError(f"{name} is cut short in the last number of line {number}")
 
@@ -269,8 +268,8 @@ def _require_only_dimensions(name: str, table: Table, dimensions: int) -> None:
     if not all(map(_NUMBER.fullmatch, keys)) and (odd := _odd_columns(table, rows)):
         raise WordgeomError(
             f"the column {table.label(odd[0])!r:.60} of {name} looks like a count, a rank or a "
-            "label, and not like a dimension. Remove it. If it is one, save the vectors with spaces "
-            f"between the numbers, below the line `ROWS {dimensions}`."
+            "label, and not like a dimension. Remove it. If it is one, save the vectors with "
+            f"spaces between the numbers, below the line `ROWS {dimensions}`."
         )
 
 
@@ -311,7 +310,7 @@ def _require_words(name: str, keys: list[str], layout: _Layout) -> None:
 
 
 def _refuse_totals(name: str, file: IO[str], layout: _Layout, last: tuple[int, str, str]) -> None:
-    """Refuse a last row that sums or averages the others. Only a suspect one costs a second read."""
+    """Refuse a last row that sums or averages the others. Only a suspect costs a second read."""
 
     def others() -> Iterator[np.ndarray]:
         rows = (row for row in _rows(name, file, layout) if row[0] < last[0])
@@ -328,6 +327,6 @@ def _refuse_totals(name: str, file: IO[str], layout: _Layout, last: tuple[int, s
     for summary in (total, total / count):
         if np.linalg.norm(vector - summary) < 0.02 * np.linalg.norm(summary):
             raise WordgeomError(
-                f"the last row of {name}, {last[1]!r:.60} in line {last[0]}, is the sum or the mean "
-                "of the others, and no word's vector. Remove it."
+                f"the last row of {name}, {last[1]!r:.60} in line {last[0]}, is the sum or the "
+                "mean of the others, and no word's vector. Remove it."
             )
