@@ -318,6 +318,11 @@ def test_a_zip_gives_its_one_table_or_asks_which(tmp_path):
             read(wrong)
 
 
+def test_a_column_of_words_may_have_any_name(write):
+    named = FRAME.to_csv(index_label="the words that we chose")
+    assert read(write(named)) == read(write(FRAME.to_csv()))
+
+
 def test_a_title_above_a_table_is_skipped(write):
     assert read(write("My vectors\n" + FRAME.to_csv())) == read(write(FRAME.to_csv()))
 

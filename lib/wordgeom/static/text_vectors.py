@@ -216,10 +216,11 @@ def _layout_of_table(name: str, lines: list[Line]) -> _Layout:
     def is_familiar(cells: list[str]) -> bool:
         """`ant 0 1` is a vector, and `word 0 1` is a header."""
         names = [as_whole(cell) for cell in cells[1:]]
-        is_label = _WORD_COLUMN.fullmatch(fold(cells[0])) or names_an_index(cells[0])
+        is_label = bool(_WORD_COLUMN.fullmatch(fold(cells[0]))) or names_an_index(cells[0])
         is_numbered = bool(names) and (counts_up(names) or (fractions and rises(names)))
         has_words = not cells[0] and 2 * sum(map(_is_number, names)) < len(names)
-        return cells is rows[0].cells and bool(is_label) and (is_numbered or has_words)
+        is_label = is_label or (fractions and names[:3] == ["0", "1", "2"])
+        return cells is rows[0].cells and is_label and (is_numbered or has_words)
 
     table = with_header(name, rows, is_familiar)
     if not table.rows:
