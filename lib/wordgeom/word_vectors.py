@@ -20,7 +20,7 @@ from wordgeom.metrics.tensors import Indices, summing_device
 from wordgeom.options import Options
 from wordgeom.results import as_html, as_text
 from wordgeom.text.occurrences import Occurrences, protocol_of
-from wordgeom.text.words import normalise
+from wordgeom.text.words import normalise, spelling
 
 _NUMBERS_AT_ONCE = 16_000_000
 
@@ -114,7 +114,7 @@ class WordVectors:
         if len(getattr(vectors, "shape", ())) == 0:
             raise WordgeomError(
                 f"vectors must be one tensor or array, not a {type(vectors).__name__}; "
-                "join a list of layers with torch.stack(layers, dim=1)"
+                "join a list with torch.stack, along dim=1 for layers or dim=0 for occurrences"
             )
         if clash := columns.keys() & {"word", "sentence"}:
             raise WordgeomError(f"{min(clash)}= is taken; that column comes from {min(clash)}s=")
@@ -126,9 +126,12 @@ class WordVectors:
                 raise WordgeomError(f"row {row} of words is {word!r:.60}, and not a word")
         if (missing := table["sentence"].isna()).any():
             raise WordgeomError(f"row {missing.argmax()} of sentences has no label")
-        table["word"] = table["word"].map(normalise)
+        table["word"] = table["word"].map(normalise).map(spelling)
         depth = vectors.shape[1] if len(vectors.shape) > 1 else 0
-        numbers = list(range(depth)) if layers is None else [int(layer) for layer in layers]
+        try:
+            numbers = list(range(depth) if layers is None else map(int, layers))
+        except (TypeError, ValueError) as error:
+            raise WordgeomError(f"layers lists each layer's number, not {layers!r:.60}") from error
         if numbers != sorted(set(numbers)) or min(numbers, default=0) < 0:
             raise WordgeomError(f"layers are rising numbers from 0 upwards, not {numbers}")
         found = cls(vectors, table, numbers, [])
@@ -138,7 +141,7 @@ class WordVectors:
     def of(self, word: str) -> Tensor:
         """Return every occurrence of one word, as (n, layers, d), which the kernels take."""
         words = self.occurrences["word"]
-        (rows,) = (words == normalise(str(word))).to_numpy().nonzero()
+        (rows,) = (words == spelling(normalise(str(word)))).to_numpy().nonzero()
         if not len(rows):
             raise unknown_word(word, words.unique(), "these sentences")
         return self._read(rows)
@@ -190,7 +193,9 @@ def _column(name: str, values: Any, shape: tuple[int, ...]) -> list[Any]:
         or getattr(values, "ndim", 1) != 1
     ):
         raise WordgeomError(f"{name} must be a flat list, with one value for each row of vectors")
-    column = list(values.tolist() if hasattr(values, "tolist") else values)
+    listed = values.tolist() if hasattr(values, "tolist") else values
+    # Two tensors that hold one number are not equal as labels.
+    column = [value.tolist() if isinstance(value, Tensor) else value for value in listed]
     if len(column) != shape[0]:
         raise WordgeomError(
             f"{name} has {len(column):,} values, and vectors of shape {tuple(shape)} has "
@@ -214,7 +219,7 @@ def stream_of(found: WordVectors, options: Options) -> VectorStream:
     words = found.occurrences["word"].to_numpy()
     table = protocol.table(
         [names[i] for i in counted],
-        [list(map(protocol.spell, words[rows[i]])) for i in counted],
+        [words[rows[i]].tolist() for i in counted],
         options.min_contexts,
     )
     place = np.concatenate([rows[i] for i in counted])

@@ -214,3 +214,32 @@ def test_an_error_names_an_option_as_its_user_typed_it(capsys):
         wg.measure("any", TEXTS, max_sentences=1)
     assert main(["measure", "any", "--max-sentences", "1"]) == 2
     assert "--max-sentences must be at least 2" in capsys.readouterr().err
+
+
+def test_sentences_may_be_labelled_by_tensors_of_one_number():
+    vectors, given = arrays()
+    labels = list(torch.tensor(given["sentences"]))
+    found = wg.WordVectors.from_arrays(vectors, words=given["words"], sentences=labels)
+    assert found.occurrences["sentence"].tolist() == given["sentences"].tolist()
+    with pytest.raises(wg.WordgeomError, match="each layer's number"):
+        wg.WordVectors.from_arrays(vectors, **given, layers=["mlp", "attention"])
+
+
+def test_a_function_gets_the_ids_and_the_mask_by_their_names():
+    tokenizer = tiny.wordpiece()
+    bert = tiny.network("wordpiece", len(tokenizer)).eval()
+
+    def read(input_ids, token_type_ids=None, attention_mask=None):
+        given = {"token_type_ids": token_type_ids, "attention_mask": attention_mask}
+        return bert(input_ids, **given, output_hidden_states=True).hidden_states
+
+    expected = wg.embed(wg.load_model(bert, tokenizer=tokenizer), TEXTS).vectors
+    for function in (
+        read,
+        lambda **given: read(**given),
+        lambda attention_mask, input_ids: read(input_ids, None, attention_mask),
+        lambda ids, *, attention_mask: read(ids, None, attention_mask),
+        lambda ids, mask: read(ids, None, mask),
+    ):
+        found = wg.embed(wg.load_model(function, tokenizer=tokenizer), TEXTS).vectors
+        assert_allclose(found, expected, atol=1e-4)

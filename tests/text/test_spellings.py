@@ -54,4 +54,14 @@ def test_a_list_of_file_names_is_not_a_list_of_sentences(write):
     for names in (["a.txt", "data/b.jsonl.gz"], [str(path)], [path]):
         with pytest.raises(wg.WordgeomError, match="list of file names"):
             wg.read_corpus(names)
-    assert wg.read_corpus([".", "Open a.txt"]) == [".", "Open a.txt"]
+    for texts in ([".", "Open a.txt"], ["https://example.org/a.json"]):
+        assert wg.read_corpus(texts) == texts
+
+
+def test_a_few_chinese_names_do_not_make_a_text_unsegmented(models):
+    found = wg.embed(models["bpe"], ["Mao Zedong (毛泽东) was born in Hunan (湖南)."])
+    assert "Hunan" in set(found.occurrences["word"])
+
+
+def test_two_spellings_of_one_row_give_it_once():
+    assert wg.Vectors(["don't", "cat"], np.eye(2)).only([CURLY, "don't"]).words == ["don't"]

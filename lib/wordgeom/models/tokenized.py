@@ -1,5 +1,6 @@
 """A model that reads a Hugging Face tokenizer's ids. How it may be batched is found by trial."""
 
+import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cached_property
@@ -24,6 +25,7 @@ NO_LIMIT = 10**9  # tokenizers that do not know their limit claim 1e30
 _PROBE_LENGTH = 12
 # In relative norm: between batches of one shape, and of two. Pythia's rounding nears 1e-4.
 SAME, _ALIKE = 1e-4, 5e-4
+_SET_THE_LIMIT = ". If that is too long for it, set tokenizer.model_max_length."
 _RANDOM = (
     "this model gives other vectors each time that it reads a sentence; "
     "if it has dropout, call its eval()"
@@ -158,7 +160,7 @@ class FunctionModel(TokenizedModel):
     """A caller's function or module, from `input_ids` and `attention_mask` to a list of states."""
 
     def __init__(self, function: Callable[..., Any], tokenizer: Any, device: torch.device) -> None:
-        self._function = function
+        self._function = _by_position(function)
         super().__init__(module_of(function), tokenizer, device, len(tokenizer))
 
     def _first_states(self, other: int) -> Sequence[Tensor]:
@@ -181,9 +183,10 @@ class FunctionModel(TokenizedModel):
         except Exception as error:  # the caller's own code can fail with any class
             if is_out_of_memory(error):
                 raise
+            advice = "" if ids.shape[1] <= _PROBE_LENGTH else _SET_THE_LIMIT
             raise NoStatesError(
                 f"the model fails on input_ids and attention_mask of shape {tuple(ids.shape)} on "
-                f"{self.device}, with {type(error).__name__}: {first_line(error)}"
+                f"{self.device}, with {type(error).__name__}: {first_line(error)}{advice}"
             ) from error
         wanted = (
             f"a list with a float tensor of shape ({len(ids)}, {ids.shape[1]}, d) for each layer"
@@ -197,6 +200,17 @@ class FunctionModel(TokenizedModel):
                 fault = WordgeomError if isinstance(states, list) else NoStatesError
                 raise fault(f"the model must give {wanted}; layer {layer} is {found}")
         return list(states)
+
+
+def _by_position(function: Callable[..., Any]) -> Callable[[Tensor, Tensor], Any]:
+    """Wrap a function so that the ids and the mask go by name, wherever it uses those names."""
+    parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+    names = {one.name for one in parameters if one.kind is not one.POSITIONAL_ONLY}
+    if "attention_mask" in names and "input_ids" not in names:
+        return lambda ids, mask: function(ids, attention_mask=mask)
+    if "attention_mask" in names or all(one.kind is one.VAR_KEYWORD for one in parameters):
+        return lambda ids, mask: function(input_ids=ids, attention_mask=mask)
+    return function
 
 
 def module_of(function: Callable[..., Any]) -> Module:

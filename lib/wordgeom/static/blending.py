@@ -16,7 +16,7 @@ from wordgeom.option_sets import takes_options
 from wordgeom.options import FOR_READING_A_CORPUS, Options
 from wordgeom.static.vectors import Vectors
 from wordgeom.text.corpora import CorpusLike, load_corpus
-from wordgeom.text.words import words_of
+from wordgeom.text.words import spelling, words_of
 
 _HALVING_SHARE = 1e-3  # of the text: so common a neighbour has half the weight (Arora et al. 2017)
 _SENTENCES_AT_ONCE = 100_000
@@ -37,7 +37,8 @@ def blend(parts: Iterable[Vectors], weights: Sequence[float] | None = None) -> V
         raise WordgeomError("a blend is centred, so it needs at least two words")
     total = torch.zeros(first.matrix.shape)
     for part, share in zip(sets, shares, strict=True):
-        if part.words != first.words or part.matrix.shape != first.matrix.shape:
+        is_alike = [*map(spelling, part.words)] == [*map(spelling, first.words)]
+        if not is_alike or part.matrix.shape != first.matrix.shape:
             raise WordgeomError("to be blended, vectors need the same words, order and dimensions")
         total += share * unit(centre(torch.tensor(part.matrix)))
     found = Vectors(first.words, total)

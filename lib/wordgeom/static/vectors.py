@@ -101,10 +101,9 @@ class Vectors:
 
     def only(self, words: Iterable[str]) -> "Vectors":
         """Those of `words` that have a vector, in their order."""
-        known = [
-            w for w in dict.fromkeys([words] if isinstance(words, str) else words) if w in self
-        ]
-        return Vectors(known, self[known])
+        asked = [words] if isinstance(words, str) else words
+        rows = list(dict.fromkeys(self._row(word) for word in asked if word in self))
+        return Vectors([self.words[row] for row in rows], self.matrix[rows])
 
     def in_lower_case(self, words: Iterable[str]) -> "Vectors":
         """Give these lower-case words the vector of their first spelling here, if they have one."""

@@ -35,7 +35,9 @@ _WIKIPEDIAS = {
 IN_MEMORY = "your sentences"
 _LIKE_A_PATH = re.compile(r"[.~]*[/\\].*|.*\w\.[A-Za-z]\w{0,6}|[!-~]*[\w/]|.?", re.ASCII)
 
-_LIKE_A_CORPUS_FILE = re.compile(r"\S+\.(txt|[ct]sv|jsonl?|conllu|md|gz|bz2|xz)", re.IGNORECASE)
+_LIKE_A_CORPUS_FILE = re.compile(
+    r"(?!\w+://)\S+\.(txt|[ct]sv|jsonl?|conllu|md|gz|bz2|xz)", re.IGNORECASE
+)
 
 
 class Paragraph(NamedTuple):

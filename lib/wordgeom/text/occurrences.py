@@ -12,7 +12,7 @@ import numpy as np
 
 from wordgeom.metrics.tensors import Indices
 from wordgeom.options import Options
-from wordgeom.text.words import normalise, spelling
+from wordgeom.text.words import normalise
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,6 @@ class Protocol(NamedTuple):
     """A way to make the table from a corpus. The manual's Method page gives both in full."""
 
     clean: Callable[[str], str]
-    spell: Callable[[str], str]  # the form by which a word is known
     repeats_count: bool  # a repeated sentence, and a word's repeats within a sentence
     is_listed: Callable[[str], bool]  # whether a word that occurs often enough is measured
     most_contexts: int | None  # of a word, for the measures that keep its vectors
@@ -98,12 +97,9 @@ def _is_no_punctuation(word: str) -> bool:
 
 
 PROTOCOLS = {
-    "standard": Protocol(
-        normalise, spelling, repeats_count=False, is_listed=bool, most_contexts=1000
-    ),
+    "standard": Protocol(normalise, repeats_count=False, is_listed=bool, most_contexts=1000),
     "released": Protocol(
         clean=str,
-        spell=str,
         repeats_count=True,
         is_listed=_is_no_punctuation,
         most_contexts=None,

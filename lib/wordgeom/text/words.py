@@ -16,6 +16,7 @@ _UNSPACED = re.compile(
 )
 
 _UNSPACED_SHARE = 0.1  # of the characters
+_A_FEW_NAMES = 20  # characters, which a short text in another language may quote
 _LONGEST_MEAN_WORD = 9  # in such a script, beyond which the "words" are clauses
 # A token of a chat template, such as <|im_start|>, <start_of_turn> or [INST].
 _CHAT_MARKER = re.compile(r"<[^\s<>|_\uff5c]*[|_\uff5c][^\s<>]*>|\[/?INST]")
@@ -101,12 +102,13 @@ def has_unspaced_script(text: str) -> bool:
 def require_segmented(name: str, texts: list[str], segmenter: str) -> None:
     """Refuse Chinese, Japanese, Thai and the like, unless spaces mark their words."""
     text = " ".join(one[:2000] for one in texts[:: max(1, len(texts) // 2000)])
-    if len(_UNSPACED.findall(text)) <= _UNSPACED_SHARE * len(text):
+    unspaced = len(_UNSPACED.findall(text))
+    if unspaced <= min(len(text) / 2, _UNSPACED_SHARE * len(text) + _A_FEW_NAMES):
         return
     lengths = [len(token) for token in text.split() if has_unspaced_script(token)]
     if segmenter != "whitespace" or sum(lengths) > _LONGEST_MEAN_WORD * len(lengths):
         raise WordgeomError(
-            f"{name} is in a script that puts no spaces between words, so its words cannot be "
+            f"the script of {name} puts no spaces between words, so its words cannot be "
             "found. Put spaces between them with a segmenter, such as jieba, fugashi or PyThaiNLP, "
             f"and then pass {flag('words', 'whitespace')}."
         )
