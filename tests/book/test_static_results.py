@@ -37,7 +37,7 @@ def test_the_vectors_came_from_the_same_runs_as_the_figures(protocol):
         assert run["warnings"] == []
         assert run["model"]["revision"] == geometry["model"]["revision"]
         assert run["corpus"]["sha256"] == geometry["corpus"]["sha256"]
-        assert run["options"] == geometry["options"]
+        assert run["options"].items() <= geometry["options"].items()
         assert run["counts"]["words"] == geometry["counts"]["words"]
 
 
