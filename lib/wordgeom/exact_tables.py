@@ -22,6 +22,7 @@ def write_exactly(table: pd.DataFrame, path: Path) -> dict[str, Any]:
             "rows": len(table),
             "columns": table.columns.tolist(),
             "levels": list(table.columns.names),
+            "mixed_labels": table.columns.dtype.name == "object",
             "objects": [i for i, kind in enumerate(table.dtypes) if kind.name == "object"],
         }
         numbered = table.set_axis([f"column {i}" for i in range(table.shape[1])], axis="columns")
@@ -39,11 +40,17 @@ def write_exactly(table: pd.DataFrame, path: Path) -> dict[str, Any]:
 
 
 def read_exactly(
-    folder: Path, file: str, rows: int, columns: list[Any], levels: list[Any], objects: list[int]
+    folder: Path,
+    file: str,
+    rows: int,
+    columns: list[Any],
+    levels: list[Any],
+    mixed_labels: bool,
+    objects: list[int],
 ) -> pd.DataFrame:
     table = pd.read_parquet(folder / file).astype({f"column {i}": object for i in objects})
     if len(levels) > 1:
         labels = pd.MultiIndex.from_tuples(list(map(tuple, columns)), names=levels)
     else:
-        labels = pd.Index(columns, name=levels[0])
+        labels = pd.Index(columns, dtype=object if mixed_labels else None, name=levels[0])
     return table.set_axis(labels, axis="columns")

@@ -202,6 +202,7 @@ def _read_table(
         dtype={name: "str" if name in text else "float64" for name in columns},
         keep_default_na=False,
         na_values={name: [""] for name in columns if name not in text},
+        float_precision="round_trip",
     )
     if len(table) != rows or list(table.columns) != columns:
         raise ValueError(f"{file} no longer has the {rows} rows and the columns in run.json")

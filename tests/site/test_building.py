@@ -46,8 +46,8 @@ def book(tmp_path, monkeypatch):
     (root / "book/index.md").write_text("# Front\n")
     contents = "format: jb-book\nroot: book/index\nparts:\n- chapters:\n  - file: notebooks/toy\n"
     (root / "_toc.yml").write_text(contents)
-    for module in (render, stored_results):
-        monkeypatch.setattr(module, "book_sources", lambda: root)
+    for module in ("wordgeom", "wordgeom.site.render"):
+        monkeypatch.setattr(f"{module}.book_sources", lambda: root)
 
     def write(source, prose="# Toy"):
         parameters = "models = []\nvectors = []\ncorpus = 'sts'\nquick = False\noptions = {}"
@@ -94,7 +94,7 @@ def test_in_a_build_a_missing_result_names_the_command_that_makes_it(monkeypatch
     monkeypatch.setenv(FILES, str(tmp_path))
     chapter.begin("toy")
     with pytest.raises(WordgeomError, match="make results CHAPTER=toy"):
-        chapter.measure("some/model")
+        chapter.stored("toy/missing", dict)
 
 
 @pytest.mark.parametrize(("quick", "expected"), [(False, 0.25), (True, 0.5)])

@@ -9,6 +9,7 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -24,8 +25,14 @@ from wordgeom.book.parameters import FILES
 NOT_TYPESET = "tex2jax_ignore mathjax_ignore"  # or "$5 or $6" would be typeset
 
 
-class Markup(str):
-    """A table cell that is already HTML."""
+@dataclass(frozen=True, order=True)
+class Markup:
+    """A table cell that is already HTML. It is no `str`, which pandas would make plain text."""
+
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
 
 
 def say(text: str) -> None:
