@@ -32,7 +32,7 @@ def conclusion_tables(folder: Path, chapters: list[str]) -> dict[str, str]:
         link = f"{{numref}}`{shown_in}`"
         if shown_in.startswith("#"):
             link = f"[table](../notebooks/{name}.ipynb{shown_in})"
-        cells = [answer_cell(Answer(*answer)) for answer in answers]
+        cells = [answer_cell(Answer(*answer)).text for answer in answers]
         tables[paper].append([f"{_text(claim)} ({link})", *cells])
         rows.append([paper, name, claim, *answers[0], *answers[1]])
     if not rows:
