@@ -199,13 +199,13 @@ def _read_table(
     text = [name for name in text if name in columns]
     table = pd.read_csv(
         folder / file,
-        dtype={name: "str" if name in text else "float64" for name in columns},
+        dtype="str",  # pandas 2's own parser misses a number's last digit
         keep_default_na=False,
         na_values={name: [""] for name in columns if name not in text},
-        float_precision="round_trip",
     )
     if len(table) != rows or list(table.columns) != columns:
         raise ValueError(f"{file} no longer has the {rows} rows and the columns in run.json")
+    table = table.astype({name: "float64" for name in columns if name not in text})
     for name in text:
         table[name] = [re.sub(f"^'(?={_FORMULA})", "", cell) for cell in table[name]]
     return table.astype({name: "int64" for name in whole if name in columns})
