@@ -13,6 +13,7 @@ import os
 import pickle
 import sys
 from collections.abc import Iterator, Mapping, Set
+from csv import QUOTE_NONNUMERIC
 from enum import Enum
 from functools import partial
 from itertools import takewhile
@@ -76,7 +77,9 @@ def _described(value: Any, inside: list[int]) -> object:
         is_stored = {"key", "inputs"} <= value.run.keys() and not value.run.get("files_read")
         return value.run["key"] if is_stored else describe(value.tables)
     if isinstance(value, pd.DataFrame | pd.Series):
-        return value.to_csv(lineterminator="\n")
+        # Text has one name for its type in pandas 2, and another in pandas 3.
+        kinds = [kind.name.replace("object", "str") for kind in pd.DataFrame(value).dtypes]
+        return [kinds, value.to_csv(lineterminator="\n", na_rep="\x1f", quoting=QUOTE_NONNUMERIC)]
     if isinstance(value, np.ndarray | torch.Tensor):
         return describe(value.tolist())
     if isinstance(value, partial):
