@@ -78,7 +78,9 @@ def _described(value: Any, inside: list[int]) -> object:
         return value.run["key"] if is_stored else describe(value.tables)
     if isinstance(value, pd.DataFrame | pd.Series):
         # Text has one name for its type in pandas 2, and another in pandas 3.
-        kinds = [kind.name.replace("object", "str") for kind in pd.DataFrame(value).dtypes]
+        levels = map(value.index.get_level_values, range(value.index.nlevels))
+        types = [*(level.dtype for level in levels), *pd.DataFrame(value).dtypes]
+        kinds = [kind.name.replace("object", "str") for kind in types]
         return [kinds, value.to_csv(lineterminator="\n", na_rep="\x1f", quoting=QUOTE_NONNUMERIC)]
     if isinstance(value, np.ndarray | torch.Tensor):
         return describe(value.tolist())
