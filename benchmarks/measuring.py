@@ -35,7 +35,7 @@ def time_measuring(family: str, setting: Setting) -> Iterator[Row]:
         work = f"{label} on {setting.corpus}"
         bare, *_ = timed_alone(partial(bare_pass, model, sentences, device), device)
         whole, run, peak = _timed_measure(model, sentences, setting)
-        yield Row(f"measure, {work}", whole, 1.25, "bare forward pass", bare)
+        yield Row(f"measure, {work}", whole, 1.15, "bare forward pass", bare)
         if (family, device.type) == ("BERT", "cuda") and setting.corpus in ("sts", LIKE_STS):
             yield Row("… its time", whole, 10)
         yield Row("… its memory", peak, 3, unit="GB")
