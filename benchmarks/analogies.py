@@ -13,7 +13,7 @@ WORDS, DIMENSIONS = 80_000, 300
 
 
 def noisy_analogies(size: int) -> Vectors:
-    """Random vectors with an offset planted for each category, so that some answers are right."""
+    """Draw vectors with an offset planted for each category, so that some answers are right."""
     generator, benchmark = np.random.default_rng(0), google()
     asked = sorted(benchmark.words())
     words = [*asked, *(f"w{i}" for i in range(size - len(asked)))]
@@ -27,7 +27,7 @@ def noisy_analogies(size: int) -> Vectors:
 
 
 def time_analogies(setting: Setting) -> list[Row]:
-    """Both sides start from vectors in memory, and read the questions themselves."""
+    """Time both sides, which start from vectors in memory and read the questions themselves."""
     vectors, device = noisy_analogies(1000 if setting.small else WORDS), str(setting.device)
     seconds, table = timed(lambda: evaluate(vectors, "google", device=device), repeats=5)
     if not setting.slow_baselines:

@@ -53,7 +53,7 @@ def counted(sentences: Iterable[str]) -> Parts:
 
 @torch.inference_mode()
 def one_at_a_time(model: str, sentences: list[str], device: torch.device) -> Parts:
-    """SelfSim and MEV alone, and all in memory, so that it does less than `measure`."""
+    """Compute SelfSim and MEV alone, and all in memory, so that it does less than `measure`."""
     started = time.perf_counter()
     tokenizer = transformers.AutoTokenizer.from_pretrained(model)
     network = transformers.AutoModel.from_pretrained(model, use_cache=False).to(device)

@@ -41,7 +41,7 @@ def main() -> None:
 
 
 def _tests_pass(small: bool) -> bool:
-    """Only files with a CUDA test are collected, since others import the book's packages."""
+    """Run only the files with a CUDA test, since others import the book's packages."""
     files = [p for p in sorted(ROOT.glob("tests/**/test_*.py")) if b"mark.cuda" in p.read_bytes()]
     # By name, the tests on the stand-in for CUDA are chosen too.
     chosen = ["-k", "cuda", "-m", "not data"] if small else ["-m", "cuda and not data"]

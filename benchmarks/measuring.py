@@ -86,7 +86,7 @@ def _timed_measure(
 
 
 def _measure(model: str, corpus: Path, device: str) -> dict[str, Any]:
-    """Past the cache, from reading the corpus to writing the tables."""
+    """Measure without the cache, from reading the corpus to writing the tables."""
     result = Measurement.of(model, corpus, Options(device=device)).run()
     write_result(result, corpus.parent)
     return result.run

@@ -61,7 +61,7 @@ def _our_run(text: TrainingText, passes: float, setting: Setting) -> Point:
 
 
 def _peer_passes(program: Path, text: TrainingText, flags: list[str]) -> list[list[float]]:
-    """The held-out perplexity after each pass, and the pass's seconds without that measuring."""
+    """Give the held-out perplexity after each pass, and the pass's seconds of training."""
     with tempfile.TemporaryDirectory() as folder:
         for name, ids in ("train", text.shuffled), ("valid", text.held_out):
             # Words go by number, so that both read the same tokens.

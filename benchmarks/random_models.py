@@ -13,7 +13,7 @@ FAMILIES: dict[str, tuple[Any, Any]] = {
 
 
 def random_model(family: str, sentences: list[str], folder: Path, **shape: int) -> str:
-    """Its tokenizer is trained on the sentences."""
+    """Save a model with random weights, and a tokenizer trained on the sentences."""
     make_config, make_tokenizer = FAMILIES[family]
     config = make_config(**shape)
     torch.manual_seed(0)

@@ -40,7 +40,7 @@ class Row(NamedTuple):
 
 
 def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
-    """The median wall time, and the last outcome."""
+    """Return the median wall time, and the last outcome."""
     seconds = []
     for _ in range(repeats):
         started = time.perf_counter()
@@ -52,7 +52,10 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
 
 
 def timed_alone(work: Callable[[], T], device: torch.device) -> tuple[float, T, float]:
-    """In a process of its own, whose peak memory in GB comes last. A GPU's is a median of three."""
+    """Time work in a process of its own, and add its peak memory in GB.
+
+    A GPU's time is a median of three.
+    """
     # A spawned process would inherit this one's peak.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_peak, work, 1 if device.type == "cpu" else 3).result()

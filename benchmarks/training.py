@@ -18,7 +18,7 @@ SHARES = {320: 0.7, 640: 0.8}  # the aims, as shares of the product rate
 
 
 def zipf_text() -> TrainingText:
-    """Random tokens with the frequencies of words, since those decide how many rows a step has."""
+    """Draw tokens with the frequencies of words, since those decide how many rows a step has."""
     weights = 1 / (np.arange(WORDS) + 2.7)
     ids = np.random.default_rng(0).choice(WORDS, 4_000_000, p=weights / weights.sum())
     ids = ids.astype(np.int32)

@@ -227,7 +227,7 @@ def _add_options(
 
 
 def make_results() -> int:
-    """`make results`, which is for a checkout and so is no command of the package."""
+    """Run `make results`, which is for a checkout and so is no command of the package."""
     from wordgeom.site.build import measure_missing_results
 
     return exit_status_of(lambda: measure_missing_results(next(iter(sys.argv[1:]), None)))
@@ -293,7 +293,7 @@ def _probe(as_json: bool, **arguments: Any) -> None:
 
 
 def _json_rows(table: Any) -> str:
-    """An undefined value is null."""
+    """Write a table as a list of JSON objects, with null for an undefined value."""
     rows = table.astype(object).where(table.notna(), None).to_dict("records")
     return json.dumps(rows, indent=2, allow_nan=False)
 

@@ -55,7 +55,7 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 def resources() -> dict[str, float]:
-    """The threads in use, and the most memory that this whole process has held."""
+    """Report the threads in use, and the most memory that this whole process has held."""
     if sys.platform == "win32":
         peak = psutil.Process().memory_info().peak_wset
     else:

@@ -14,7 +14,10 @@ class Launch(NamedTuple):
 
 
 def launch() -> Launch:
-    """Some clusters set WORLD_SIZE for every job, so that alone is no sign of torchrun."""
+    """Read this process's place from the environment.
+
+    Some clusters set WORLD_SIZE for every job, so that alone is no sign of torchrun.
+    """
     if not {"RANK", "WORLD_SIZE", "MASTER_ADDR"} <= os.environ.keys():
         return Launch()
     names = ("RANK", "WORLD_SIZE", "LOCAL_RANK", "LOCAL_WORLD_SIZE")

@@ -204,7 +204,7 @@ def picture_of_steps(result: Result) -> Figure:
 
 
 def _sheet(title: str, across: int) -> tuple[Figure, Any]:
-    """Outside pyplot, so that no window opens."""
+    """Make two rows of panels outside pyplot, so that no window opens."""
     figure = Figure(figsize=(4 * across, 6.4), layout="constrained")
     figure.suptitle(f"{title}\n(bands are 95% intervals)", parse_math=False)
     return figure, figure.subplots(2, across)
@@ -249,7 +249,7 @@ def _new_axes(**figure: Any) -> Axes:
 
 
 def _add_legend(ax: Axes) -> None:
-    """Named one by one, since matplotlib would pass over a label that starts with _."""
+    """Name the curves one by one, since matplotlib passes over a label that starts with _."""
     unnamed = ("_child", "_nolegend_")
     own = [line for line in ax.get_lines() if not str(line.get_label()).startswith(unnamed)]
     handles = list(dict.fromkeys([*own, *ax.get_legend_handles_labels()[0]]))

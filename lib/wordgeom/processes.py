@@ -50,7 +50,7 @@ class ProcessGroup:
         return values
 
     def exchanged(self, parts: list[Tensor], expected: list[int]) -> Tensor:
-        """Sends part i to process i. Returns what all sent here, whose lengths are `expected`."""
+        """Send part i to process i, and return what all sent here, of the `expected` lengths."""
         if self.size == 1:
             return parts[0]
         received = parts[0].new_empty(sum(expected))

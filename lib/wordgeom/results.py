@@ -17,7 +17,7 @@ from typing import Any
 
 import pandas as pd
 
-from wordgeom.errors import WordgeomError, first_line, notify
+from wordgeom.errors import WordgeomError, first_line
 from wordgeom.exact_tables import read_exactly, write_exactly
 from wordgeom.paths import user_path
 
@@ -102,7 +102,7 @@ class Result:
 
 
 def as_text(lines: list[str], table: pd.DataFrame) -> str:
-    """How an object displays itself: some lines about it, above the start of its table."""
+    """Display an object as some lines about it, above the start of its table."""
     return "\n".join([*lines, table.to_string(index=False, float_format="{:.3f}".format)])
 
 
@@ -135,7 +135,7 @@ def _require_unchanged(table: Path, run: dict[str, Any]) -> None:
         raise ValueError(f"{table.name} was cut short or changed after it was written")
     # The first release recorded no checksums, but it ended every line.
     if "checksums" not in run and table.suffix == ".csv" and table.read_bytes()[-1:] != b"\n":
-        notify(f"{table} has no line end; check that its last number is not cut short")
+        raise ValueError(f"{table.name} has no line end; add one if its last number is whole")
 
 
 def checksum(path: Path) -> str:

@@ -58,6 +58,25 @@ def test_an_adapter_gives_the_live_models_vectors(tmp_path, kind):
     assert not torch.allclose(found[:, -1], plain[:, -1], atol=1e-2)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("bits", [4, 8])
+def test_an_adapter_on_a_quantized_base_gives_the_live_models_vectors(tmp_path, bits):
+    tokenizer, load = tiny.bpe(), transformers.AutoModelForCausalLM.from_pretrained
+    base_model("Llama", len(tokenizer)).save_pretrained(tmp_path / "whole")
+    quantized = transformers.BitsAndBytesConfig(**{f"load_in_{bits}bit": True})
+    load(tmp_path / "whole", quantization_config=quantized).save_pretrained(tmp_path / "base")
+    tokenizer.save_pretrained(tmp_path / "base")
+    settings = peft.LoraConfig(init_lora_weights=False, **QUERIES)
+    live = peft.get_peft_model(load(tmp_path / "base"), settings).eval()
+    live.save_pretrained(tmp_path / "adapter")
+
+    ids = tokenizer("the cat sat", return_tensors="pt")["input_ids"].to(live.device)
+    states = live(input_ids=ids, output_hidden_states=True, use_cache=False).hidden_states
+    for model in (tmp_path / "adapter", wg.load_model(live, tokenizer=tokenizer)):
+        found = wg.embed(model, ["the cat sat"], start_token="none").vectors
+        assert_close(found, torch.stack(states, dim=2)[0].detach().cpu(), atol=1e-4, rtol=0)
+
+
 def test_the_base_is_the_revision_that_the_adapter_names(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "commit_of", lambda _, revision: (f"commit of {revision}", ""))
     monkeypatch.setattr(sources, "cached_file", lambda *_: None)

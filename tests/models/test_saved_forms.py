@@ -124,12 +124,18 @@ def test_a_cased_vocabulary_without_its_config_is_refused(folder):
     assert not wg.measure(folder, texts).run["warnings"]
 
     (folder / "vocab.txt").write_text("\n".join([*pieces, "Apple"]))
-    for call in (wg.measure, wg.embed, lambda model, _: wg.load_model(model)):
+    network = transformers.AutoModel.from_pretrained(folder)
+
+    def in_memory(*_):
+        return wg.load_model(network, tokenizer=transformers.AutoTokenizer.from_pretrained(folder))
+
+    for call in (wg.measure, wg.embed, lambda model, _: wg.load_model(model), in_memory):
         with pytest.raises(wg.WordgeomError, match=r'has capitals.*"do_lower_case": false'):
             call(folder, texts)
 
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": true}')
-    assert torch.allclose(*wg.embed(folder, ["Apple", "apple"]).vectors)
+    for model in (folder, in_memory()):
+        assert torch.allclose(*wg.embed(model, ["Apple", "apple"]).vectors)
 
     (folder / "tokenizer_config.json").write_text('{"do_lower_case": false}')
     assert not wg.measure(folder, texts).run["warnings"]

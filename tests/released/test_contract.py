@@ -116,6 +116,13 @@ def test_a_released_result_opens_whole(tmp_path):
     assert {"null", "007", "물"} <= set(result.words["word"])
 
 
+def test_a_released_table_that_may_be_cut_short_is_refused(tmp_path):
+    table = shutil.copytree(HERE / "result", tmp_path / "out") / "layers.csv"
+    table.write_bytes(table.read_bytes()[:-3])
+    with pytest.raises(wordgeom.WordgeomError, match=r"layers\.csv has no line end"):
+        wordgeom.read_result(table.parent)
+
+
 def test_measure_gives_the_released_columns_and_numbers_over_a_released_folder(models, tmp_path):
     out = shutil.copytree(HERE / "result", tmp_path / "out")
     was, now = wordgeom.read_result(out), wordgeom.measure(models["bpe"], CORPUS, out)

@@ -166,3 +166,11 @@ def test_cuda_gives_the_cpus_vectors(models, corpus, tmp_path, monkeypatch):
         found.append(distil(models["bpe"], corpus, layer=2, device=device))
     assert found[0].run["device"].startswith("cuda")
     assert_allclose(found[0].matrix, found[1].matrix, atol=1e-5)
+
+
+@pytest.mark.parametrize("contexts", [0, 5])
+def test_no_part_of_a_special_token_is_a_word(models, contexts):
+    texts = [f"{text} <|endoftext|>" for text in tiny.sentences()]
+    found = distil(models["bpe"], texts, contexts=contexts)
+    assert found.words == distil(models["bpe"], tiny.sentences(), contexts=contexts).words
+    assert "endoftext" in distil(models["bpe"], texts, contexts=contexts, special_tokens="text")

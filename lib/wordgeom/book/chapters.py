@@ -52,7 +52,7 @@ class Chapter:
         self._name, self.parameters = "", Parameters.of()
 
     def __reduce__(self) -> str:
-        """To an experiment's fingerprint it is a name: a quick build stores its results apart."""
+        """Reduce it to a name in a fingerprint, since a quick build stores its results apart."""
         return "chapter"
 
     def begin(self, name: str, applies: Iterable[str] = (), **parameters: Any) -> None:

@@ -65,7 +65,10 @@ class Claim:
 
 
 def interval(result: Result, column: str) -> pd.DataFrame:
-    """`value`, `low` and `high` by layer. A quoted value has no interval, and is its own."""
+    """Tabulate `value`, `low` and `high` by layer.
+
+    A quoted value has no interval, and is its own.
+    """
     table = result.layers.set_index("layer")
     value = table[column]
     # Too little data for an interval must not pass for certainty.
@@ -81,7 +84,7 @@ def judge(low: float, high: float, above: float = -np.inf, below: float = np.inf
 
 
 def near(ours: float | pd.Series, theirs: float | pd.Series) -> Outcome:
-    """Whether a value, or every value of a curve, reproduces."""
+    """Judge whether a value, or every value of a curve, reproduces."""
     gap = float(pd.Series(ours - theirs).abs().max())
     return judge(gap, gap, below=NEAR)
 
@@ -91,7 +94,7 @@ def judge_each(curve: pd.DataFrame, above: float = -np.inf, below: float = np.in
 
 
 def everywhere(curve: pd.DataFrame, above: float = -np.inf, below: float = np.inf) -> Finding:
-    """Whether every layer of an `interval` lies between these."""
+    """Judge whether every layer of an `interval` lies between these."""
     if curve.empty:
         return Finding(Outcome.UNTESTABLE, "those layers were not measured")
     least, most = curve["value"].min(), curve["value"].max()
@@ -107,7 +110,10 @@ def in_most_layers(curve: pd.DataFrame, above: float, below: float) -> Finding:
 
 
 def trend(curve: pd.DataFrame, sign: int) -> Finding:
-    """The correlation's interval comes from redrawing each layer within its own interval."""
+    """Judge whether a curve rises or falls with depth.
+
+    The correlation's interval comes from redrawing each layer within its own interval.
+    """
     if len(curve) < 3 or curve["value"].nunique() == 1:
         return Finding(Outcome.UNTESTABLE, "needs three layers that differ")
     value, spread = curve["value"].to_numpy(), (curve["high"] - curve["low"]).to_numpy() / 3.92
@@ -118,7 +124,10 @@ def trend(curve: pd.DataFrame, sign: int) -> Finding:
 
 
 def rank_correlation(values: np.ndarray, redrawn: np.ndarray) -> tuple[float, float, float]:
-    """With order, and its interval. A row of `redrawn` is the values as chance might have them."""
+    """Correlate values with their order, and give the interval.
+
+    A row of `redrawn` is the values as chance might have them.
+    """
     ranks = stats.rankdata(np.vstack([values, redrawn]), axis=1)
     with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
         rho = stats.pearsonr(ranks, np.arange(len(values))[None], axis=1).statistic
@@ -128,14 +137,17 @@ def rank_correlation(values: np.ndarray, redrawn: np.ndarray) -> tuple[float, fl
 
 
 def exceeds(one: pd.Series, others: pd.DataFrame) -> Outcome:
-    """Whether one row of an `interval` lies above all of some others."""
+    """Judge whether one row of an `interval` lies above all of some others."""
     if others.empty:
         return Outcome.UNTESTABLE
     return judge(one["low"] - others["high"].max(), one["high"] - others["low"].max(), above=0)
 
 
 def verdict(standard: Outcome, released: Outcome, paper_misses: bool = False) -> str:
-    """A bound of ours that the paper's own values miss is no evidence against it."""
+    """Name the verdict on a claim.
+
+    A bound of ours that the paper's own values miss is no evidence against it.
+    """
     if standard == Outcome.FAILS and paper_misses:
         return TOO_STRICT
     if standard == Outcome.FAILS and released == Outcome.HOLDS:
@@ -155,7 +167,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, claim: str, quoted: str, finding: Finding, subject: str = "") -> "Entry":
-        """Of a run on less text or on reconstructed tasks, which cannot refute the paper."""
+        """Make the row of a run on less text or on reconstructed tasks, which cannot refute."""
         decision = SMALLER_SCALE if finding.outcome == Outcome.FAILS else str(finding.outcome)
         return cls(claim, subject, quoted, finding.evidence, decision)
 
@@ -168,7 +180,10 @@ class Answer(NamedTuple):
 
     @classmethod
     def of(cls, outcomes: Iterable[Outcome], reason: str, smaller: bool = False) -> "Answer":
-        """`smaller` is for a run on less text or on reconstructed tasks, which cannot refute."""
+        """Sum up the outcomes of a claim's parts.
+
+        `smaller` is for a run on less text or on reconstructed tasks, which cannot refute.
+        """
         found = set(outcomes)
         if found == {Outcome.HOLDS}:
             decision = "yes"

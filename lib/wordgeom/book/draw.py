@@ -151,13 +151,13 @@ _SOURCES = {
 
 
 def panels(rows: int, columns: int, height: float, **layout: Any) -> tuple[Figure, Any]:
-    """A figure outside pyplot, so that it appears only where a chapter shows it."""
+    """Make a figure outside pyplot, so that it appears only where a chapter shows it."""
     figure = Figure(figsize=(_WIDTH, height), layout="constrained")
     return figure, figure.subplots(rows, columns, **layout)
 
 
 def style(result: Result, **changes: Any) -> dict[str, Any]:
-    """For `plot_layers`: the model's colour, and a line that says how the result was made."""
+    """Give `plot_layers` the model's colour, and a line that says how the result was made."""
     label, colour, marker = look_of(model_of(result))
     own = {"color": colour, "marker": marker, "label": label, "legend": False}
     return own | _STYLES[source_of(result)] | changes
@@ -172,7 +172,10 @@ def banded(axes: Axes, table: pd.DataFrame, x: str, column: str, **style: Any) -
 
 
 def plotted_data(figure: Figure, labels: Mapping[int, str] | None = None) -> pd.DataFrame | None:
-    """Every point that `plot_layers` drew. `labels` renames models, by the `id` of their result."""
+    """Tabulate every point that `plot_layers` drew.
+
+    `labels` renames models, by the `id` of their result.
+    """
     tables = [
         pd.DataFrame(
             {
@@ -197,7 +200,7 @@ def model_panels(
     limits: tuple[float, float] = (0, 1),
     one_scale: bool = True,
 ) -> tuple[Figure, list[list[Axes]]]:
-    """Empty panels: a column for each model, a row for each label, and the legend of `style`.
+    """Make empty panels: a column for each model, a row for each label, and one legend.
 
     The list gives each result its model's column, from the top.
     """
@@ -239,7 +242,7 @@ def network(
     boxes: Mapping[tuple[float, float], tuple[str, str]],
     arrows: Sequence[tuple[tuple[float, float], tuple[float, float], str]],
 ) -> None:
-    """A diagram. Each place has a kind (word, vector, layer or guess) and a text.
+    """Draw a diagram. Each place has a kind (word, vector, layer or guess) and a text.
 
     An arrow is two places and a label. Word vectors are orange in every diagram.
     """
@@ -261,7 +264,7 @@ def network(
 
 
 def include(axes: Axes, low: float, high: float) -> None:
-    """Widens the y axis to take in this range. It never narrows it, so no data is hidden."""
+    """Widen the y axis to take in this range. It never narrows it, so no data is hidden."""
     axes.update_datalim([(0, low), (0, high)], updatex=False)
     axes.autoscale_view()
 
@@ -271,14 +274,14 @@ def zero_line(axes: Axes) -> None:
 
 
 def plain_ticks(axis: Axis, subs: Sequence[float] = (1, 3)) -> None:
-    """For a logarithmic axis: 1, 3, 10, 30 and so on."""
+    """Mark a logarithmic axis at 1, 3, 10, 30 and so on."""
     axis.set_major_locator(LogLocator(subs=subs))
     axis.set_major_formatter(lambda value, _: f"{value:,.12g}")
     axis.set_minor_locator(NullLocator())
 
 
 def size_style(colour: str, index: int, count: int) -> dict[str, Any]:
-    """One of a family of models that differ in size. The largest is the darkest."""
+    """Style one of a family of models that differ in size. The largest is the darkest."""
     alpha = 0.4 + 0.6 * index / max(1, count - 1)
     return {"color": colour, "alpha": alpha, "marker": "osD^"[index], "markersize": 4}
 
@@ -293,7 +296,7 @@ def _legend_below(figure: Figure, handles: Sequence[Line2D], columns: int = 3) -
 
 
 def legend_of_styles(figure: Figure, styles: Mapping[str, dict[str, Any]]) -> None:
-    """For lines whose style means the same in every colour."""
+    """Add a legend for lines whose style means the same in every colour."""
     lines = [Line2D([], [], color=GREY, label=label, **style) for label, style in styles.items()]
     _legend_below(figure, lines)
 
@@ -311,7 +314,7 @@ def label_of(result: Result) -> str:
 
 
 def source_of(result: Result) -> str:
-    """The protocol that it was measured under, or `author` for quoted values."""
+    """Name the protocol that it was measured under, or `author` for quoted values."""
     return "author" if result.run.get("quoted") else str(result.run["options"]["protocol"])
 
 
@@ -321,7 +324,7 @@ _METRICS = {"spearman": "Spearman", "accuracy": "accuracy", "purity": "purity", 
 def benchmark_panels(
     titles: Mapping[str, str], scores: pd.DataFrame, xlabel: str, legend_rows: int = 2
 ) -> tuple[Figure, dict[str, Axes]]:
-    """A panel for each benchmark, labelled with its metric."""
+    """Make a panel for each benchmark, labelled with its metric."""
     across = 2 if len(titles) == 4 else 3
     down = -(-len(titles) // across)
     height = 1.95 * down + 0.3 + 0.22 * legend_rows
@@ -349,7 +352,7 @@ def score_curves(
 
 
 def score_levels(panels: Mapping[str, Axes], scores: pd.DataFrame, **style: Any) -> None:
-    """Vectors without layers are a horizontal line, with their interval if they have one."""
+    """Draw vectors that have no layers as a horizontal line, with any interval."""
     for row in scores.dropna(subset="score").to_dict("records"):
         axes = panels[row["benchmark"]]
         axes.axhline(row["score"], **{"linewidth": 1.3, **style})

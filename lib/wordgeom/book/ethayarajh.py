@@ -65,12 +65,15 @@ def _claim(
 
 
 def numbered(*numbers: str) -> list[Claim]:
-    """Those claims, or with no number all that a single result can test."""
+    """List those claims, or with no number all that a single result can test."""
     return [_CLAIMS[number] for number in numbers or _CLAIMS]
 
 
 def applies_to(made: Claim, result: Result) -> bool:
-    """A new decoder is held to what the paper says of GPT-2, and a new encoder to BERT."""
+    """Tell whether a claim is about this kind of model.
+
+    A new decoder is held to what the paper says of GPT-2, and a new encoder to BERT.
+    """
     return counterpart(result) in made.models
 
 
@@ -86,7 +89,7 @@ def last_layers(result: Result, column: str, count: int) -> pd.DataFrame:
 
 
 def word_ranks(words: pd.DataFrame) -> pd.DataFrame:
-    """Each word's SelfSim averaged over layers, and the share of words at or below it."""
+    """Give each word's SelfSim averaged over layers, and the share of words at or below it."""
     mean = words.groupby("word")["self_sim"].mean().sort_values()
     return pd.DataFrame({"self_sim": mean, "share_below": mean.rank(pct=True)}).reset_index()
 
@@ -225,7 +228,7 @@ def author_result(model: str) -> Result:
 
 
 def reproduced(column: str, ours: Mapping[tuple[str, str], Result]) -> Answer:
-    """Whether our `released` runs give his values of a column, in every layer that he released."""
+    """Judge whether our `released` runs give his values of a column, in every layer."""
     curves = [
         (result.layers[column], author_result(model).layers[column])
         for (model, protocol), result in ours.items()
@@ -237,7 +240,10 @@ def reproduced(column: str, ours: Mapping[tuple[str, str], Result]) -> Answer:
 
 
 def author_table_1() -> pd.DataFrame:
-    """Columns `model`, `layer`, `benchmark` and `score`. GloVe and fastText have layer 0."""
+    """Read his Table 1, as `model`, `layer`, `benchmark` and `score`.
+
+    GloVe and fastText have layer 0.
+    """
     table = pd.read_csv(wg.book_sources() / "book/published/ethayarajh2019_table1.csv")
     names = {"ELMo": ELMO, "BERT": BERT, "GPT-2": GPT2, "FastText": "fastText"}
     table["model"] = table.pop("embedding").replace(names)
@@ -250,7 +256,7 @@ _FILES = {"self_sim": "self_similarity.csv", "mev_released": "variance_explained
 
 
 def author_words(model: str, measure: str) -> pd.DataFrame:
-    """Columns `word`, `layer` and `measure`, for BERT, GPT2 or ELMO."""
+    """Read his values for BERT, GPT2 or ELMO, as the columns `word`, `layer` and `measure`."""
     path = wg.data_file(f"ethayarajh2019/{_AUTHOR_NAMES[model]}/{_FILES[measure]}")
     wide = pd.read_csv(path, dtype={"word": str}, keep_default_na=False)
     table = wide.melt(id_vars="word", var_name="layer", value_name=measure)
@@ -271,7 +277,10 @@ RECIPES = {
 
 
 def agreement(ours: pd.DataFrame, theirs: pd.DataFrame, measure: str) -> dict[str, pd.DataFrame]:
-    """`layers` compares the words that both tables hold; `bins` counts them on a grid."""
+    """Set our words' values beside his.
+
+    `layers` compares the words that both tables hold; `bins` counts them on a grid.
+    """
     pairs = ours.merge(theirs, on=["word", "layer"], suffixes=("_ours", "_author"))
     pairs = pairs.rename(columns={f"{measure}_ours": "ours", f"{measure}_author": "author"})
     pairs = pairs.dropna(subset=["ours", "author"])
@@ -296,7 +305,7 @@ def _beside_his(ours: Result, model: str, measure: str) -> dict[str, pd.DataFram
 
 
 def compare_with_author(ours: Result, model: str, measure: str) -> Result:
-    """The stored `agreement` of our `released` run of a model with the author's."""
+    """Get the stored `agreement` of our `released` run of a model with the author's."""
     path = f"agreement/{model.rpartition('/')[2]}/{measure}"
     found = chapter.stored(path, _beside_his, ours, model, measure, depends_on=["ethayarajh2019"])
     return Result(found.tables, {**found.run, "model": ours.run["model"]})
@@ -338,7 +347,10 @@ def agreement_table(comparisons: Mapping[str, Result]) -> pd.DataFrame:
 def paper_verdicts(
     claims: list[Claim], author: Mapping[str, Result], ours: Mapping[tuple[str, str], Result]
 ) -> list[Entry]:
-    """`ours` is keyed by model and protocol. A model that is not in it has no verdict of ours."""
+    """Test each claim on his values and on ours.
+
+    `ours` is keyed by model and protocol. A model that is not in it has no verdict of ours.
+    """
     entries = []
     for claim in claims:
         statement = f"{claim.number}. {claim.statement}"
@@ -359,7 +371,7 @@ def paper_verdicts(
 
 
 def carried_over(claims: list[Claim], results: Mapping[str, Result]) -> pd.DataFrame:
-    """A row for each claim that applies to these runs, and a column for each run."""
+    """Test the claims that apply to these runs, with a row for each and a column for each run."""
     rows = [
         [
             f"{claim.number}. {claim.statement}",

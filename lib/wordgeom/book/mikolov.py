@@ -153,7 +153,7 @@ def is_ahead(gap: dict[str, float], scale: float = 1, decimals: int = 3) -> Find
 
 
 def grows_with_size(models: Sequence[pd.DataFrame], column: str) -> Finding:
-    """The rank correlation of the mean with size, in each resample of the items that all share."""
+    """Judge whether the mean rises with size, in each resample of the items that all share."""
     means = [items[column].mean() for items in models]
     draws = torch.stack([_draws(items, column) for items in models], dim=1).numpy()
     rho, low, high = rank_correlation(np.array(means), draws)
@@ -178,7 +178,7 @@ def accuracies(answers: pd.DataFrame, column: str = "right", among: str = "") ->
 
 
 def ranked(near: pd.DataFrame, first: int = 1, **labels: str) -> pd.DataFrame:
-    """What `nearest` or `analogy` gives, as `place`, `neighbour`, `cosine` and these labels."""
+    """Lay out what `nearest` or `analogy` gives as `place`, `neighbour`, `cosine` and labels."""
     places = pd.DataFrame({"place": range(first, first + len(near))})
     return places.join(near.rename(columns={"word": "neighbour"})).assign(**labels)
 

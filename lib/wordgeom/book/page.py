@@ -36,7 +36,7 @@ class Markup:
 
 
 def say(text: str) -> None:
-    """Markdown written by the book. Nothing of a reader's may go in here."""
+    """Show Markdown written by the book. Nothing of a reader's may go in here."""
     display(Markdown(with_minus_signs(inspect.cleandoc(text))))
 
 
@@ -45,7 +45,7 @@ def with_minus_signs(text: str) -> str:
 
 
 def show_text(text: str, kind: str = "") -> None:
-    """A paragraph of plain text, which may be a reader's. `kind` is a CSS class."""
+    """Show a paragraph of plain text, which may be a reader's. `kind` is a CSS class."""
     classes = " ".join(["generated", *kind.split(), NOT_TYPESET])
     display(HTML(f'<p class="{classes}">{html.escape(text)}</p>'))
 
@@ -126,13 +126,13 @@ def _as_svg(figure: Figure) -> str:
 
 
 def stacked(above: str, below: str = "") -> Markup:
-    """A table cell of figures, with smaller ones under them."""
+    """Make a table cell of figures, with smaller ones under them."""
     lines = with_minus_signs(above), f"<small>{with_minus_signs(below)}</small>"
     return Markup(f'<div class="stacked">{"<br>".join(lines if above else lines[1:])}</div>')
 
 
 def show_widget(widget: str, data: Mapping[str, Any], still: Figure | None = None) -> None:
-    """One of the book's interactive widgets, which carries its own data, style and script.
+    """Show one of the book's interactive widgets, which carries its own data, style and script.
 
     Where scripts are off, the page shows the figure `still`, and its label describes it.
     """
@@ -154,14 +154,14 @@ def show_widget(widget: str, data: Mapping[str, Any], still: Figure | None = Non
 
 
 def rows(table: pd.DataFrame, **where: Any) -> pd.DataFrame:
-    """The rows whose columns have these values, or one of these lists of values."""
+    """Select the rows whose columns have these values, or one of these lists of values."""
     for column, value in where.items():
         table = table[table[column].isin(value if isinstance(value, list) else [value])]
     return table
 
 
 def files_folder() -> Path | None:
-    """Where a build collects the site's downloads. There is none in JupyterLab."""
+    """Return the folder where a build collects downloads. There is none in JupyterLab."""
     return Path(os.environ[FILES]) if FILES in os.environ else None
 
 

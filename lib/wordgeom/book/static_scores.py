@@ -48,7 +48,7 @@ TUNING = {"simverb": "SimVerb", "bats": "BATS", "semeval2012": "SemEval (trainin
 
 
 def labelled(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
-    """`evaluate`'s table with one row for each set and benchmark, and its keys in these columns."""
+    """Cut `evaluate`'s table to one row for each set and benchmark, with its keys as columns."""
     table = table[table["metric"] != "maxdiff"].reset_index(drop=True)
     keys = pd.DataFrame(table["vectors"].tolist(), columns=labels)
     kept = ["benchmark", "metric", "score", "low", "high", "covered", "total", "draws"]
@@ -56,7 +56,7 @@ def labelled(table: pd.DataFrame, labels: Sequence[str]) -> pd.DataFrame:
 
 
 def samples_of(scores: pd.DataFrame, quoted: bool = False) -> pd.DataFrame:
-    """By benchmark: the rows' mean score in column 0, and the same in each resample after it."""
+    """Average the scores by benchmark: as measured in column 0, and in each resample after it."""
     values = scores[["score"]].to_numpy()
     if not quoted:
         values = np.hstack([values, np.stack(scores["draws"].tolist())])
@@ -64,7 +64,7 @@ def samples_of(scores: pd.DataFrame, quoted: bool = False) -> pd.DataFrame:
 
 
 def contest(one: pd.DataFrame, other: pd.DataFrame) -> dict[str, float]:
-    """On how many benchmarks one of two `samples_of` is ahead, with a 95% interval."""
+    """Count the benchmarks on which one of two `samples_of` is ahead, with a 95% interval."""
     gaps = (one - other).dropna(subset=[0])
     wins = (gaps > 0).sum()
     low, high = np.percentile(wins, [2.5, 97.5], method="nearest")
@@ -97,7 +97,7 @@ def baseline_vectors(corpus: Any, **options: Any) -> Vectors:
 def with_coverage(
     scores: pd.DataFrame, labels: list[str], titles: Mapping[str, str]
 ) -> pd.DataFrame:
-    """A column for each benchmark, with the number of covered items under each score."""
+    """Make a column for each benchmark, with the number of covered items under each score."""
     table = []
     for key, part in scores.groupby(labels, sort=False):
         cells = {

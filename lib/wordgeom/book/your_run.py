@@ -96,7 +96,7 @@ class YourRun:
                 show_text(f"Warning for {label}: {warning}")
 
     def show_figure(self, columns: dict[str, str], name: str) -> None:
-        """A panel for each measure, given as column: label."""
+        """Show a panel for each measure, given as column: label."""
         everything = [*self.runs.values(), *self.references]
         relative = len({result.run["model"]["depth"] for result in everything}) > 1
         across = min(2, len(columns))

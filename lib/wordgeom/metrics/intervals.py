@@ -33,7 +33,9 @@ class SampleSize(NamedTuple):
 
 
 def resampled(statistic: Callable[[Tensor], Tensor], n: int, seed: int) -> Tensor:
-    """`statistic` is told how often each of n items was drawn, as (resamples, n).
+    """Compute a statistic in each of 1,000 resamples.
+
+    `statistic` is told how often each of n items was drawn, as (resamples, n).
 
     The same n and seed give the same resamples, so two statistics of the same items are paired.
     """
@@ -67,7 +69,10 @@ def interval(draws: Tensor) -> tuple[float, float]:
 
 
 def share_interval(share: float, size: SampleSize, draws: Tensor) -> tuple[float, float]:
-    """For small counts it is Clopper and Pearson's, with each group as one trial."""
+    """Give the interval of a share of right answers.
+
+    For small counts it is Clopper and Pearson's, with each group as one trial.
+    """
     low, high = interval(draws)
     rarer = round(min(share, 1 - share) * size.items)
     if size.groups >= _ENOUGH_GROUPS and rarer >= _ENOUGH_OF_EACH and 0 < low < high < 1:
@@ -78,7 +83,10 @@ def share_interval(share: float, size: SampleSize, draws: Tensor) -> tuple[float
 
 
 def correlation_interval(rho: float, pairs: int, draws: Tensor) -> tuple[float, float]:
-    """Of Spearman's. For few pairs it is Fisher's, with Bonett and Wright's variance, or NaN."""
+    """Give the interval of Spearman's correlation.
+
+    For few pairs it is Fisher's, with Bonett and Wright's variance, or NaN.
+    """
     if pairs < FEWEST_PAIRS or abs(rho) > 1 - 1e-12:
         return nan, nan
     if pairs >= _ENOUGH_GROUPS:
@@ -88,7 +96,10 @@ def correlation_interval(rho: float, pairs: int, draws: Tensor) -> tuple[float, 
 
 
 def mean_interval(values: Tensor, draws: Tensor) -> tuple[float, float]:
-    """For few values it is Student's. It is NaN if they are all equal, and so show no spread."""
+    """Give the interval of a mean.
+
+    For few values it is Student's. It is NaN if they are all equal, and so show no spread.
+    """
     if len(values.unique()) < 2:
         return nan, nan
     if len(values) >= _ENOUGH_MEANS:
@@ -98,7 +109,7 @@ def mean_interval(values: Tensor, draws: Tensor) -> tuple[float, float]:
 
 
 def mean_and_margin(samples: Tensor) -> tuple[Tensor, Tensor]:
-    """The mean of n samples, and half the width of its 95% interval: (n, ...) to two of (...).
+    """Average n samples, and give half of the 95% interval: (n, ...) to two of (...).
 
     NaN samples are left out. Both results are on the CPU.
     """
@@ -111,7 +122,7 @@ def mean_and_margin(samples: Tensor) -> tuple[Tensor, Tensor]:
 def bootstrap_interval(
     values: Tensor, groups: Tensor | None = None, seed: int = 0
 ) -> tuple[float, float]:
-    """The 95% interval of the mean of n values. Those of one group are resampled together.
+    """Give the 95% interval of the mean of n values. Those of one group are resampled together.
 
     Resamples understate it for small counts. Values of 0 and 1 then get Clopper and Pearson's
     interval, and others Student's. It is NaN for one group, or for other values that never vary.

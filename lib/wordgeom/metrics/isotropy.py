@@ -30,12 +30,18 @@ class Spectrum:
 
 
 def iso_score(vectors: Tensor) -> Tensor:
-    """IsoScore (Rudman et al. 2022), from 0 for a line to 1 for a ball: (n, ..., d) to (...)."""
+    """Compute IsoScore (Rudman et al.
+
+    2022): (n, ..., d) to (...). It runs from 0 for a line to 1 for a ball.
+    """
     return Spectrum(vectors).iso_score()
 
 
 def effective_rank(vectors: Tensor) -> Tensor:
-    """How many directions share the variance, as exp of its entropy: (n, ..., d) to (...)."""
+    """Count the directions that share the variance: (n, ..., d) to (...).
+
+    It is exp of the entropy of the variances, where Roy and Vetterli use the singular values.
+    """
     return Spectrum(vectors).effective_rank()
 
 
@@ -45,7 +51,7 @@ def rank_and_iso_score(vectors: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def top_dimension_share(vectors: Tensor) -> Tensor:
-    """One dimension's largest share of the mean cosine of all pairs: (n, ..., d) to (...).
+    """Find one dimension's largest share of the mean cosine of all pairs: (n, ..., d) to (...).
 
     After Timkey and van Schijndel (2021). It is NaN unless that mean is positive.
     """
@@ -70,7 +76,7 @@ class NormRatio(Accumulator):
 
 
 def intrinsic_dimension(vectors: Tensor) -> Tensor:
-    """TwoNN (Facco et al. 2017), from each point's two nearest distances: (n, ..., d) to (...).
+    """Estimate it by TwoNN (Facco et al. 2017), from nearest distances: (n, ..., d) to (...).
 
     Vectors that differ only by rounding count once. The tenth with the largest ratios is left out,
     and at least four must be distinct. It takes memory for n² distances.

@@ -36,7 +36,7 @@ class Probes:
     def scores(
         self, features: Tensor, rows: Tensor, layers: Tensor, stacks: list[Tensor]
     ) -> Tensor:
-        """(layers, rows, classes), where `stacks` hold the probes of just those layers."""
+        """Score as (layers, rows, classes). `stacks` hold the probes of just those layers."""
         places = rows * features.shape[1] + layers[:, None]
         x = functional.embedding(places, features.flatten(0, 1))
         x = x.sub_(self.mean[layers]).mul_(self.scale[layers])
@@ -49,7 +49,7 @@ class Probes:
 def probe_answers(
     features: Tensor, train: Split, validation: Split, test_rows: Tensor, hidden: int, seed: int
 ) -> Tensor:
-    """The class that each layer's probe gives each test row, as (rows, layers).
+    """Train a probe on each layer, and give its class for each test row, as (rows, layers).
 
     `features` is (rows, layers, width). Each probe keeps the weights that had its lowest
     validation loss, and stops by itself, so it is what it would have been if trained alone.
@@ -105,7 +105,7 @@ def _keep_training(optimiser: torch.optim.Adam, chosen: Tensor) -> list[Tensor]:
 
 
 def _losses(scores: Tensor, labels: Tensor) -> Tensor:
-    """One for each layer."""
+    """Compute each layer's mean cross-entropy."""
     wanted = labels.repeat(len(scores))
     losses = functional.cross_entropy(scores.flatten(0, 1), wanted, reduction="none")
     return losses.view(len(scores), -1).mean(dim=1)

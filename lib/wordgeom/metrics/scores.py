@@ -11,7 +11,7 @@ _BLOCKS = {"cpu": (1024, 256), "gpu": (16384, 32768)}  # candidates, questions: 
 
 
 def terms(cosines: Tensor, method: str) -> tuple[Tensor, Tensor, Tensor]:
-    """A candidate's score is the sum of three terms: from its cosines with a, with b and with c."""
+    """Split a candidate's score into three terms: from its cosines with a, with b and with c."""
     if method == "3cosadd":
         return -cosines, cosines, cosines
     if method == "3cosmul":  # in logarithms, a product is a sum too
@@ -25,7 +25,7 @@ def terms(cosines: Tensor, method: str) -> tuple[Tensor, Tensor, Tensor]:
 def solve_analogies(
     candidates: Tensor, words: Tensor, questions: Tensor, method: str, barred: Tensor | None
 ) -> Tensor:
-    """For each question, the index of the best candidate, or -1 if all are barred.
+    """Find the index of each question's best candidate, or -1 if all are barred.
 
     `candidates` and `words` are unit vectors, and `questions` (n, 3) holds a, b and c as rows
     of `words`. `barred` (m, 2) pairs a row of `words` with a candidate that spells it, and so
@@ -53,7 +53,7 @@ def solve_analogies(
 
 
 def relation_ratings(prototypes: Tensor, pairs: Tensor, formula: str = "offsets") -> Tensor:
-    """Each pair c:d against the prototypes a:b, averaged: (k, 2, d) and (n, 2, d) to (n,).
+    """Rate each pair c:d against the prototypes a:b: (k, 2, d) and (n, 2, d) to (n,).
 
     `formula` is "analogy", "offsets" or "dot".
     """
@@ -69,7 +69,9 @@ def relation_ratings(prototypes: Tensor, pairs: Tensor, formula: str = "offsets"
 
 
 def maxdiff_accuracy(ratings: Tensor, most: Tensor, least: Tensor) -> Tensor:
-    """All (questions, 4): each pair's rating, and its votes as most and as least illustrative.
+    """Score the guesses of each question's most and least illustrative pair.
+
+    Each argument is (questions, 4): the pairs' ratings, and their votes for each role.
 
     A guess is right if no pair got more votes. Equal ratings go to the pair listed first.
     """
@@ -81,7 +83,9 @@ def maxdiff_accuracy(ratings: Tensor, most: Tensor, least: Tensor) -> Tensor:
 
 
 def spearman(x: Tensor, y: Tensor, counts: Tensor | None = None) -> Tensor:
-    """Of two lists of n values. `counts` (..., n) repeats each item, and gives (...).
+    """Compute the rank correlation of two lists of n values.
+
+    `counts` (..., n) repeats each item, and gives (...).
 
     Ties share their mean rank. The result is NaN if either list is constant.
     """
@@ -99,7 +103,7 @@ def _centred_ranks(values: Tensor, counts: Tensor) -> Tensor:
 
 
 def in_majority(clusters: Tensor, classes: Tensor) -> Tensor:
-    """Whether each item is of its cluster's commonest class. Purity is the mean of this."""
+    """Tell whether each item is of its cluster's commonest class. Purity is the mean of this."""
     table = clusters.new_zeros(int(clusters.max()) + 1, int(classes.max()) + 1)
     table.index_put_((clusters, classes), torch.ones_like(clusters), accumulate=True)
     return table.argmax(dim=1)[clusters] == classes

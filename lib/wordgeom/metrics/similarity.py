@@ -71,7 +71,7 @@ def pairs(n: Tensor) -> Tensor:
 
 
 def random_word_similarity(vectors: Tensor, sentence: Tensor) -> Tensor:
-    """The expected cosine of two words from two different sentences: (n, ..., d) to (...).
+    """Average the cosine of two words from two different sentences: (n, ..., d) to (...).
 
     `sentence` holds an integer label for each of the n vectors.
     """
@@ -80,18 +80,18 @@ def random_word_similarity(vectors: Tensor, sentence: Tensor) -> Tensor:
 
 
 def self_similarity(vectors: Tensor) -> Tensor:
-    """The mean cosine over all pairs of one word's n vectors: (n, ..., d) to (...)."""
+    """Average the cosine over all pairs of one word's n vectors: (n, ..., d) to (...)."""
     return in_one_batch(SelfSimilarity, vectors).compute().view(vectors.shape[1:-1])
 
 
 def intra_sentence_similarity(vectors: Tensor) -> Tensor:
-    """The mean cosine between a sentence's k words and their mean: (k, ..., d) to (...)."""
+    """Average the cosine between a sentence's k words and their mean: (k, ..., d) to (...)."""
     values = in_one_batch(IntraSentenceSimilarity, vectors).compute().view(vectors.shape[1:-1])
     return values if len(vectors) else values.fill_(torch.nan)
 
 
 def similarity_by_dimension(vectors: Tensor, sentence: Tensor) -> Tensor:
-    """What each dimension adds to `random_word_similarity`: (n, ..., d) to (..., d)."""
+    """Find what each dimension adds to `random_word_similarity`: (n, ..., d) to (..., d)."""
     u = unit(as_float64(vectors))
     _, label, lengths = torch.as_tensor(sentence).cpu().unique(True, True, True)
     sums = sum_by(label.numpy(), u.reshape(len(u), 1, -1))

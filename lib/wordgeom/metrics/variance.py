@@ -29,7 +29,7 @@ class ExplainableVariance(NamedTuple):
 
 
 def maximum_explainable_variance(vectors: Tensor) -> ExplainableVariance:
-    """The share of n vectors that one direction explains: (n, ..., d) to three of (...).
+    """Find the share of n vectors that one direction explains: (n, ..., d) to three of (...).
 
     They are named `mev`, `centred` and `released`. The last two are NaN where all n are equal.
     """
@@ -43,7 +43,7 @@ def explainable_variance(vectors: Tensor, n: Tensor | None = None) -> Explainabl
 
 
 def explained_shares(products: Tensor) -> ExplainableVariance:
-    """The three shares, from the dot products of a word's mean and of its deviations from it.
+    """Compute the three shares from the dot products of a word's mean and its deviations.
 
     Row and column 0 of `products` belong to √n times the mean.
     """
@@ -71,12 +71,12 @@ def eigenvalue(matrices: Tensor, vectors: Tensor) -> Tensor:
 
 
 def first_singular_vector(vectors: Tensor) -> Tensor:
-    """The unit vector that explains most of n, along their mean: (n, ..., d) to (..., d)."""
+    """Find the direction that explains most of n, along their mean: (n, ..., d) to (..., d)."""
     return best_direction(as_float64(vectors))
 
 
 def best_direction(vectors: Tensor) -> Tensor:
-    """The first singular vector of (n, ..., d), computed in the vectors' own precision."""
+    """Find the first singular vector of (n, ..., d), in the vectors' own precision."""
     y = _mean_and_deviations(vectors)
     weights = top_eigenvector(y @ y.mT)
     direction = normalize(times(y.mT, weights), dim=-1, eps=0)

@@ -22,19 +22,6 @@ _IN_BRACKETS = re.compile(r"<.+>|\[.+]")
 _START, _STOP = itemgetter(0), itemgetter(1)
 
 
-def loses_capitals(tokenizer: Any) -> bool:
-    """Tell whether it lower-cases text though its vocabulary is cased, as a bare vocab.txt does."""
-    normalizer = tokenizer.backend_tokenizer.normalizer
-    if normalizer is None or not normalizer.normalize_str("A").islower():
-        return False
-    pieces = tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False)
-    return any(
-        tokenizer.convert_tokens_to_string([piece]) == piece  # a byte only looks like a capital
-        for piece in pieces
-        if len(piece) > 1 and piece.isalpha() and piece.lower() != piece
-    )
-
-
 class _Pieces(NamedTuple):
     """What the model reads at once. `offsets` gives the characters of each piece of `body`."""
 
@@ -55,7 +42,7 @@ class Aligner:
         self.tokenizer, self.max_length, self.counts = tokenizer, max_length, counts
         self.causal, self.options = causal, options
         self.unknown = tokenizer.unk_token_id
-        self.markers = _markers_of(tokenizer) if options.special_tokens == "keep" else set()
+        self.markers = markers_of(tokenizer) if options.special_tokens == "keep" else set()
         self.is_blank = cache(self._is_blank)
 
     def encode(self, sentences: list[str]) -> list[Encoded]:
@@ -148,7 +135,10 @@ class Aligner:
         return spans
 
     def _is_blank(self, piece: int) -> bool:
-        """Offsets cannot tell: a bare "▁" claims the next word's first character."""
+        """Tell whether a piece is only white space.
+
+        Offsets cannot tell: a bare "▁" claims the next word's first character.
+        """
         token = self.tokenizer.convert_ids_to_tokens(piece)
         if piece == self.unknown:
             return False
@@ -170,7 +160,7 @@ class Aligner:
         )
 
 
-def _markers_of(tokenizer: Any) -> set[int]:
+def markers_of(tokenizer: Any) -> set[int]:
     """Find the special tokens, and the added ones in brackets. Other added tokens are words."""
     return {
         piece

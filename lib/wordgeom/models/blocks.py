@@ -20,7 +20,7 @@ class _FarEnoughError(Exception):
 
 @contextmanager
 def recording(blocks: Sequence[Module], stop: bool = False) -> Iterator[list[Tensor]]:
-    """What each block is given. `stop` ends the pass before the last of them runs."""
+    """Record what each block is given. `stop` ends the pass before the last of them runs."""
     inputs: list[Tensor] = []
 
     def record(_: Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -41,7 +41,7 @@ def inputs_of(blocks: Sequence[Module], forward: Forward) -> list[Tensor]:
 
 
 def find_blocks(network: Module, forward: Forward, states: Sequence[Tensor]) -> list[Module]:
-    """The blocks whose inputs are `states`. Without any, the model has to run whole."""
+    """Find the blocks whose inputs are `states`. Without any, the model has to run whole."""
     for blocks in _stacks(network):
         if len(blocks) == len(states) - 1:
             inputs = inputs_of(blocks, forward)
@@ -51,14 +51,14 @@ def find_blocks(network: Module, forward: Forward, states: Sequence[Tensor]) -> 
 
 
 def is_first_input(network: Module, forward: Forward, state: Tensor) -> bool:
-    """Whether `state` is what some stack of blocks starts from."""
+    """Tell whether `state` is what some stack of blocks starts from."""
     with recording([blocks[0] for blocks in _stacks(network)]) as inputs:
         forward()
     return any(_same(given, state) for given in inputs)
 
 
 def blocks_giving(network: Module, forward: Forward, states: Sequence[Tensor]) -> list[Module]:
-    """The blocks whose outputs are `states`, in a model that leaves its embedding output out."""
+    """Find the blocks whose outputs are `states`, in a model that omits its embedding output."""
     for blocks in _stacks(network):
         if len(states) - len(blocks) in (0, 1):
             # A model may rescale between its blocks.
@@ -82,7 +82,7 @@ def _stacks(network: Module) -> list[list[Module]]:
 
 
 def _same(given: object, state: Tensor) -> bool:
-    """A model may pad its input further, and `state` has only the pieces."""
+    """Tell whether a block was given this state, perhaps with further padding."""
     if not isinstance(given, Tensor) or given.ndim != 3:
         return False
     return torch.equal(given[:, : state.shape[1]].to(state.device), state)

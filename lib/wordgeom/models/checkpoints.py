@@ -2,8 +2,10 @@
 
 import inspect
 import re
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,7 @@ import torch
 
 from wordgeom.errors import WordgeomError, flag
 from wordgeom.models.adapters import attach_adapter
-from wordgeom.models.alignment import loses_capitals
-from wordgeom.models.hub import ADAPTER, downloading, is_cached
+from wordgeom.models.hub import ADAPTER, cached_file, downloading, is_cached
 from wordgeom.models.sources import Source, adapters_base
 from wordgeom.options import Options
 from wordgeom.paths import cache_folder
@@ -28,18 +29,20 @@ class NoTokenizerError(WordgeomError):
 def read_checkpoint(
     source: Source, options: Options, device: torch.device
 ) -> tuple[Any, bool, Any]:
-    """The network that reads text, whether a decoder was saved with it, and its tokenizer."""
+    """Load the network that reads text, whether it had a decoder, and its tokenizer."""
     with _fetching(source):
         whole, config, base = _whole_model(source, options, device)
         network = text_network(source.name, whole)
         if (tokenizer := source.tokenizer) is None:
             tokenizer = _tokenizer(source, base, config, options)
-    require_tokenizer(source.name, tokenizer)
+        else:
+            require_callers_tokenizer(source.name, tokenizer)
+    _require_tokenizer(source.name, tokenizer)
     return network, _has_decoder(config), tokenizer
 
 
 def text_network(name: str, whole: Any) -> Any:
-    """The encoder of an encoder-decoder, the text half of a model like CLIP, or else all of it."""
+    """Take an encoder-decoder's encoder, the text half of a model like CLIP, or else all."""
     network = whole
     if _has_decoder(whole.config):
         network = whole.get_encoder()
@@ -52,7 +55,24 @@ def text_network(name: str, whole: Any) -> Any:
     return network
 
 
-def require_tokenizer(name: str, tokenizer: Any) -> None:
+def require_callers_tokenizer(name: str, tokenizer: Any) -> None:
+    """Check a tokenizer in memory, by the files that it was loaded from."""
+    _require_tokenizer(name, tokenizer)
+    _require_stated_case(name, tokenizer, partial(_saved_file, tokenizer.name_or_path))
+
+
+def _saved_file(location: str, name: str) -> Path | None:
+    """Find a file of a folder or of a cached repository, without asking the Hub."""
+    if not location:
+        return None
+    if Path(location).is_dir():
+        return next(Path(location).glob(name), None)
+    with suppress(ValueError):  # a folder that is gone is no repository's name
+        return cached_file(location, name, None)
+    return None
+
+
+def _require_tokenizer(name: str, tokenizer: Any) -> None:
     if _is_empty(tokenizer):
         raise NoTokenizerError(
             f"{name} has no tokenizer. Save one beside it with tokenizer.save_pretrained()."
@@ -69,7 +89,7 @@ def _has_decoder(config: Any) -> bool:
 
 
 def _is_empty(tokenizer: Any) -> bool:
-    """Without its files, a tokenizer is built from the special tokens alone."""
+    """Tell whether a tokenizer was built without its files, from the special tokens alone."""
     return tokenizer is None or len(tokenizer) <= len(tokenizer.all_special_ids) + 1
 
 
@@ -86,10 +106,10 @@ def _where(source: Source, options: Options) -> dict[str, Any]:
 
 
 def _file(source: Source, name: str, options: Options) -> Path | None:
-    from transformers.utils.hub import cached_file
+    from transformers.utils import hub
 
     quiet = {f"_raise_exceptions_for_{k}": False for k in ("missing_entries", "connection_errors")}
-    found = cached_file(source.location, name, **quiet, **_where(source, options))
+    found = hub.cached_file(source.location, name, **quiet, **_where(source, options))
     return Path(found) if found else None
 
 
@@ -164,7 +184,7 @@ def _loader(config: Any) -> Any:
 
 
 def _require_weights(name: str, whole: Any, report: dict[str, Any]) -> None:
-    """transformers fills missing weights with random ones, which would be measured silently."""
+    """Refuse missing weights, which transformers would fill with random ones."""
     needed = set(map(id, text_network(name, whole.base_model).parameters()))
     missing = set(report["missing_keys"])
     random = [
@@ -190,7 +210,7 @@ def _require_weights(name: str, whole: Any, report: dict[str, Any]) -> None:
 
 
 def _tokenizer(source: Source, base: Source, config: Any, options: Options) -> Any:
-    """An adapter's own, or else its base model's. None if there is none."""
+    """Load an adapter's own tokenizer, or else its base model's. None if there is none."""
     from transformers import AutoTokenizer
 
     if base is not source and not any(
@@ -212,25 +232,39 @@ def _tokenizer(source: Source, base: Source, config: Any, options: Options) -> A
             raise WordgeomError(f"cannot load the tokenizer of {source.name}: {cause}") from error
         if source.hub_fault and _is_empty(tokenizer):
             raise FileNotFoundError("the tokenizer")
-    if getattr(tokenizer, "is_fast", False) and loses_capitals(tokenizer):
-        _require_stated_case(source, options)
+    _require_stated_case(source.name, tokenizer, lambda name: _file(source, name, options))
     return tokenizer
 
 
-def _require_stated_case(source: Source, options: Options) -> None:
+def _require_stated_case(name: str, tokenizer: Any, find: Callable[[str], Path | None]) -> None:
     """Refuse a cased vocabulary that is lower-cased only because that is transformers' default."""
-    config = _file(source, "tokenizer_config.json", options)
+    if not (getattr(tokenizer, "is_fast", False) and _loses_capitals(tokenizer)):
+        return
+    config = find("tokenizer_config.json")
     is_stated = config and "do_lower_case" in config.read_text(encoding="utf-8")
-    if not (is_stated or _file(source, "tokenizer.json", options)):
+    if not (is_stated or find("tokenizer.json")):
         raise WordgeomError(
-            f"the vocabulary of {source.name} has capitals, and nothing says whether the model "
+            f"the vocabulary of {name} has capitals, and nothing says whether the model "
             'reads them. If it does, put {"do_lower_case": false} in a tokenizer_config.json '
-            "beside the vocabulary; if not, put true."
+            "beside the vocabulary; if not, put true. Then load the tokenizer from that folder."
         )
 
 
+def _loses_capitals(tokenizer: Any) -> bool:
+    """Tell whether it lower-cases text though its vocabulary is cased."""
+    normalizer = tokenizer.backend_tokenizer.normalizer
+    if normalizer is None or not normalizer.normalize_str("A").islower():
+        return False
+    pieces = tokenizer.backend_tokenizer.get_vocab(with_added_tokens=False)
+    return any(
+        tokenizer.convert_tokens_to_string([piece]) == piece  # a byte only looks like a capital
+        for piece in pieces
+        if len(piece) > 1 and piece.isalpha() and piece.lower() != piece
+    )
+
+
 def _device_map_arguments(options: Options, device: torch.device, revision: str) -> dict[str, Any]:
-    """The arguments of `from_pretrained`. What fits on no device is read from disk as needed."""
+    """Give `from_pretrained` a device map. What fits on no device is read from disk."""
     if not options.device_map:
         return {}
     from accelerate.utils import get_max_memory

@@ -27,7 +27,7 @@ State = tuple[Tensor, Tensor]  # an LSTM's output and its cell
 
 
 def spelt(characters: Sequence[int], length: int) -> list[int]:
-    """A token's bytes between the marks of a word, cut or padded to `length` in all."""
+    """Put a token's bytes between the marks of a word, cut or padded to `length` in all."""
     marked = [BEGIN_WORD, *characters[: length - 2], END_WORD]
     return marked + [PADDING] * (length - len(marked))
 
@@ -47,7 +47,7 @@ class CharacterEncoder(nn.Module):
         self.projection = nn.Linear(features, width)
 
     def forward(self, characters: Tensor) -> Tensor:
-        """(tokens, characters) to (tokens, width)"""
+        """Encode (tokens, characters) as (tokens, width)."""
         # A CPU compiles a kernel for each shape, so the rows are rounded up. And it is far
         # quicker on an image of height 1 with its channels last than on a sequence.
         padded = functional.pad(characters, (0, 0, 0, -len(characters) % 64))
@@ -61,7 +61,10 @@ class CharacterEncoder(nn.Module):
         return projected[: len(characters)]
 
     def _strongest(self, conv: Any, characters: Tensor, image: Tensor) -> Tensor:
-        """Each filter's best match. It is scored again alone, so that gradients skip the rest."""
+        """Find each filter's best match.
+
+        It is scored again alone, so that gradients skip the rest.
+        """
         found = functional.conv2d(image, conv.weight.detach()[:, :, None])
         _, place = functional.adaptive_max_pool2d(found, 1, return_indices=True)
         windows = characters.unfold(1, conv.weight.shape[2], 1)
@@ -94,7 +97,7 @@ class ClippedLstm(nn.Module):
         return torch.stack(outputs, dim=1), (output, cell)
 
     def step(self, driven: Tensor, output: Tensor, cell: Tensor) -> State:
-        """`driven` is the input's part of the gates."""
+        """Advance the LSTM by one token. `driven` is the input's part of the gates."""
         gates = torch.addmm(driven, output, self.from_state.weight.T)
         admit, candidate, forget, emit = gates.chunk(4, dim=-1)
         cell = torch.addcmul(admit.sigmoid() * candidate.tanh(), (forget + 1).sigmoid(), cell)
@@ -105,7 +108,7 @@ class ClippedLstm(nn.Module):
 
 class BiLm(nn.Module):
     def __init__(self, options: dict[str, Any]) -> None:
-        """`options` is the content of AllenNLP's options.json."""
+        """Build the network from `options`, the content of AllenNLP's options.json."""
         super().__init__()
         lstm = options["lstm"]
         self.depth, self.width = lstm["n_layers"], 2 * lstm["projection_dim"]
@@ -118,7 +121,7 @@ class BiLm(nn.Module):
     def forward(
         self, tokens: Tensor, lengths: Tensor, states: list[State] | None = None
     ) -> tuple[list[Tensor], list[State]]:
-        """From the character encoder's (sentences, positions, width / 2) to all layers."""
+        """Run the character encoder's (sentences, positions, width / 2) through all layers."""
         steps = torch.arange(tokens.shape[1], device=tokens.device)
         mirrored = torch.where(steps < lengths[:, None], lengths[:, None] - 1 - steps, steps)
 
@@ -180,7 +183,7 @@ class Elmo:
         return [self._names[i] for i in ids]
 
     def embed(self, batch: list[tuple[int, ...]]) -> tuple[Tensor, Tensor]:
-        """The character encoder's vectors, padded on the right, and each sentence's length."""
+        """Give the character encoder's vectors, padded on the right, and each sentence's length."""
         longest = max(map(len, batch))
         ids = torch.tensor([[*row, *[0] * (longest - len(row))] for row in batch])
         distinct, place = ids.unique(return_inverse=True)
@@ -236,7 +239,7 @@ def write_weights(path: Path, network: BiLm) -> None:
 
 
 def _layout(network: BiLm) -> Iterator[tuple[str, list[Tensor]]]:
-    """Each stored array, and the views of our weights that it stacks.
+    """Give each stored array, and the views of our weights that it stacks.
 
     TensorFlow keeps a matrix as (inputs, outputs), the transpose of torch's.
     """

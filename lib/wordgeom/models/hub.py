@@ -16,7 +16,7 @@ _LONGEST_WAIT, _LONGEST_WAIT_IF_CACHED = 120, 5
 
 
 def commit_of(name: str, revision: str | None) -> tuple[str, str]:
-    """The commit, and what is wrong with the Hub if it is the cache that gave it."""
+    """Return the commit, and what is wrong with the Hub if it is the cache that gave it."""
     import huggingface_hub
     from huggingface_hub import errors
 
@@ -60,7 +60,7 @@ def cached_file(name: str, file: str, revision: str | None) -> Path | None:
 
 
 def is_cached(name: str, commit: str) -> bool:
-    """Whether the cache has the weights, and each other file or the fact that there is none."""
+    """Tell whether the cache has the weights, and each other file or the fact of its absence."""
     from huggingface_hub import try_to_load_from_cache
 
     others = ("config.json", ADAPTER, "tokenizer_config.json", "tokenizer.json")
@@ -74,7 +74,11 @@ def is_cached(name: str, commit: str) -> bool:
 
 @contextmanager
 def downloading(name: str, known_fault: str) -> Iterator[None]:
-    """Names the Hub's fault: transformers takes a file that it could not get for an absent one."""
+    """Name the Hub's fault, if there is one.
+
+    transformers takes a file that it could not get for an absent one, and would build another
+    tokenizer.
+    """
     faults: dict[str, str] = {}
     # For pickled weights, transformers would ask the Hub to convert them, in the user's name.
     before, os.environ[_NO_CONVERSION] = os.environ.get(_NO_CONVERSION), "1"
@@ -117,7 +121,7 @@ def _not_cached(name: str, fault: str) -> WordgeomError:
 
 @contextmanager
 def _watching(longest_wait: int, faults: dict[str, str]) -> Iterator[None]:
-    """Gives a timeout to requests that have none, and keeps in `faults` those that end badly."""
+    """Give a timeout to requests that have none, and keep in `faults` those that end badly."""
     from huggingface_hub import constants, get_session
 
     seconds = min(constants.HF_HUB_ETAG_TIMEOUT, longest_wait)

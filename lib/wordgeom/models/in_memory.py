@@ -14,7 +14,7 @@ from wordgeom.devices import choose_device
 from wordgeom.errors import WordgeomError
 from wordgeom.models.adapters import require_changed_layers
 from wordgeom.models.backend import Backend
-from wordgeom.models.checkpoints import require_tokenizer, text_network
+from wordgeom.models.checkpoints import require_callers_tokenizer, text_network
 from wordgeom.models.sources import Model, Source
 from wordgeom.models.tokenized import FunctionModel, NoStatesError, module_of
 from wordgeom.models.transformer import ENCODER_OF_BOTH, CallersTransformer, Transformer
@@ -51,7 +51,7 @@ def _backend_of(model: Any, tokenizer: Any, device: str) -> Backend:
             "a model in memory needs its tokenizer, as AutoTokenizer.from_pretrained gives it: "
             "load_model(model, tokenizer=tokenizer)"
         )
-    require_tokenizer(type(model).__name__, tokenizer)
+    require_callers_tokenizer(type(model).__name__, tokenizer)
     tokenizer = deepcopy(tokenizer)  # encoding changes its padding and truncation
     require_whole_weights(module_of(model))
     while isinstance(model, DataParallel | DistributedDataParallel) or hasattr(model, "_orig_mod"):

@@ -9,13 +9,12 @@ from typing import Any
 import torch
 
 from wordgeom.devices import choose_device, is_out_of_memory, measuring, same_random_state
-from wordgeom.errors import WordgeomError, first_line, flag, notify
+from wordgeom.errors import WordgeomError, first_line, flag
 from wordgeom.models.backend import Backend
 from wordgeom.models.checkpoints import read_checkpoint
 from wordgeom.models.elmo import load_elmo
 from wordgeom.models.hub import gated
 from wordgeom.models.in_memory import looked_at_afresh, source_in_memory
-from wordgeom.models.reading import LOWER_CASED
 from wordgeom.models.sources import ELMO, TRANSFORMERS, Model, ModelLike, Source, resolve
 from wordgeom.models.transformer import Transformer
 from wordgeom.option_sets import takes_options
@@ -59,8 +58,6 @@ def load_model(
         source = replace(source, name=f"{source.name}, untrained", trained=False)
     source = replace(source, name=name or source.name)
     backend = open_model(source, chosen)
-    if getattr(backend, "loses_capitals", False):
-        notify(f"{source.name}: {LOWER_CASED}")
     if source.in_memory:
         return Model(source, backend, network, tokenizer)
     source = replace(source, in_memory=partial(looked_at_afresh, backend))

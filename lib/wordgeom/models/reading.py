@@ -16,10 +16,6 @@ from wordgeom.text.words import Span, require_segmented, words_of
 Encoder = Callable[[Backend, list[str], Options, Counter[str]], list[Encoded]]
 
 HIGH_UNKNOWN_SHARE = 0.05
-LOWER_CASED = (
-    'The tokenizer lower-cases the text, though its vocabulary has capitals, so "Apple" is read as '
-    '"apple". If the model is cased, put {"do_lower_case": false} in its tokenizer_config.json.'
-)
 _COUNTED = ("pieces", "unknown_pieces", "words_without_a_piece", "sentences_read_in_parts")
 
 
@@ -84,7 +80,7 @@ def too_few_words(corpus: Corpus, options: Options) -> WordgeomError:
 
 
 def warnings_of(counts: Counter[str]) -> list[str]:
-    found = [LOWER_CASED] if counts["sentences_lower_cased"] else []
+    found = []
     unknown = counts["unknown_pieces"] / max(1, counts["pieces"])
     if unknown > HIGH_UNKNOWN_SHARE:
         found.append(

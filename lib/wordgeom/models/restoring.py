@@ -16,7 +16,7 @@ from wordgeom.devices import same_random_state
 
 @contextmanager
 def restored(network: Module, written: Collection[int] = ()) -> Iterator[None]:
-    """Every module evaluates, on copies of its flags, hooks and buffers that are then dropped.
+    """Make every module evaluate, on copies of its flags, hooks and buffers.
 
     Calling `eval()` would not do: transformers also installs hooks, and some models change their
     own buffers or submodules as they run. The tensors whose addresses are in `written` are copied
@@ -41,7 +41,7 @@ def restored(network: Module, written: Collection[int] = ()) -> Iterator[None]:
 
 
 def name_outputs(module: Any) -> None:
-    """A model's inner parts follow the config's `return_dict`, whatever the call asks for."""
+    """Switch on the config's `return_dict`, which inner parts follow whatever a call asks."""
     if not getattr(vars(module).get("config"), "return_dict", True):
         module.config = copy(module.config)
         module.config.return_dict = True
@@ -59,7 +59,7 @@ def _without_autocast(module: Any) -> None:
 
 
 def tensors_written(network: Module, forward: Callable[[], object]) -> set[int]:
-    """The addresses of the weights and buffers that a pass would change in place.
+    """Find the addresses of the weights and buffers that a pass would change in place.
 
     RWKV, for one, rescales its weights when it is first evaluated.
     """

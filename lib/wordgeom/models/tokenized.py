@@ -3,7 +3,6 @@
 import inspect
 from collections import Counter
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from itertools import cycle, islice
 from typing import Any, Literal
 
@@ -14,7 +13,7 @@ from torch.nn import Module
 
 from wordgeom.devices import is_out_of_memory
 from wordgeom.errors import WordgeomError, first_line
-from wordgeom.models.alignment import Aligner, loses_capitals
+from wordgeom.models.alignment import Aligner
 from wordgeom.models.backend import DECODER, Encoded, Ids
 from wordgeom.models.restoring import restored
 from wordgeom.options import Options
@@ -73,8 +72,6 @@ class TokenizedModel:
                 f"the tokenizer does not belong to this model: it gives the id {highest}, "
                 f"and the model has {self.vocabulary_size} embeddings"
             )
-        if self.loses_capitals:
-            counts["sentences_lower_cased"] += len(sentences)
         return encoded
 
     def piece_names(self, ids: Sequence[int]) -> list[str]:
@@ -129,10 +126,6 @@ class TokenizedModel:
         rounding = 8 * max(torch.finfo(t.dtype).eps for t in (*islice(weights, 1), *states))
         gaps = map(relative_gap, (state[:, :3] for state in states), self._alone)
         return not max(gaps) > max(_ALIKE, rounding)
-
-    @cached_property
-    def loses_capitals(self) -> bool:
-        return loses_capitals(self.tokenizer)
 
     def _first_states(self, other: int) -> Sequence[Tensor]:
         """Read the probe for the first time. `other` is a piece that it does not hold."""

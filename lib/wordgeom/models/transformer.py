@@ -24,7 +24,10 @@ class Transformer(TokenizedModel):
     def __init__(
         self, network: Any, tokenizer: Any, has_decoder: bool, device: torch.device
     ) -> None:
-        """`device` takes the input and the word vectors. The weights may be spread over others."""
+        """Probe a network.
+
+        `device` takes the input and the word vectors. The weights may be spread over others.
+        """
         self._flags = {"output_hidden_states": True, "return_dict": True}
         if _takes(network, "use_cache") and hasattr(_text_config(network), "use_cache"):
             self._flags["use_cache"] = False

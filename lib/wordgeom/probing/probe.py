@@ -14,13 +14,13 @@ from torch import Tensor
 from tqdm import tqdm
 
 from wordgeom.devices import choose_device, tuned_cpu
-from wordgeom.errors import WordgeomError, flag, notify, suggestion
+from wordgeom.errors import WordgeomError, flag, suggestion
 from wordgeom.metrics.intervals import SampleSize, resampled, share_interval
 from wordgeom.metrics.probes import Split, probe_answers
 from wordgeom.models.backend import BILM, DECODER, Backend
 from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.loading import open_model
-from wordgeom.models.reading import LOWER_CASED, layers_of
+from wordgeom.models.reading import layers_of
 from wordgeom.models.sources import ModelLike, Source, resolve
 from wordgeom.option_sets import takes_options
 from wordgeom.options import NOT_FOR_PROBES, Options
@@ -145,7 +145,7 @@ def accuracy_table(tasks: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _files_of(tasks: Tasks, senteval: str | Path | None) -> dict[str, Path | None]:
-    """Each task's file, or None for a reconstruction."""
+    """Find each task's file, or None for a reconstruction."""
     known: Mapping[str, Path | None] = (
         senteval_files(senteval) if senteval else dict.fromkeys(TASKS)
     )
@@ -166,7 +166,10 @@ def _files_of(tasks: Tasks, senteval: str | Path | None) -> dict[str, Path | Non
 def _jobs(
     files: Mapping[str, Path | None], size: str, options: Options
 ) -> list[tuple[object, Callable[[], list[Task]]]]:
-    """What identifies some tasks, and what gives them. A file may be large, so each runs alone."""
+    """List the jobs, each as its identity and the reader of its tasks.
+
+    A file may be large, so each runs alone.
+    """
     jobs: list[tuple[object, Callable[[], list[Task]]]] = []
     if names := [name for name, path in files.items() if path is None]:
         if options.max_sentences:
@@ -232,15 +235,12 @@ def sentence_vectors(
     """
     first = _reads_first_token(model, options)
     sentences = []
-    counts: Counter[str] = Counter()
-    for read in model.encode(texts, options, counts):
+    for read in model.encode(texts, options, Counter()):
         if not read.ids:
             raise WordgeomError(f"the tokenizer leaves nothing of {read.text[:80]!r}")
         places = [start if first else stop - 1 for start, stop in read.part_spans()]
         spans = [Span(place, place + 1) for place in places]
         sentences.append(read._replace(words=["the sentence"] * len(spans), spans=spans))
-    if counts["sentences_lower_cased"]:
-        notify(LOWER_CASED)
     vectors = stream_from_model(model, sentences, layers, options.batch_tokens, label).all_vectors()
     if len(vectors) == len(sentences):
         return vectors

@@ -50,7 +50,10 @@ class Sentence:
 
 
 def treebank_files(documents: int | None = None) -> list[str]:
-    """`documents` takes a seeded sample of GUM's, and leaves out the other treebank."""
+    """List the treebanks' files.
+
+    `documents` takes a seeded sample of GUM's, and leaves out the other treebank.
+    """
     chosen = sorted(files_of("gum/dep"), key=lambda path: seeded_rank(0, path))[:documents]
     return [*chosen, *map(_trees_of, chosen), *([] if documents else files_of("ud_ewt"))]
 
@@ -66,7 +69,7 @@ def read_treebanks(files: list[str]) -> Iterator[Sentence]:
 
 
 def parsed(dependencies: str, trees: str = "") -> Iterator[Sentence]:
-    """CoNLL-U, and the same sentences' bracketed trees."""
+    """Parse CoNLL-U, and the same sentences' bracketed trees."""
     import conllu
     from nltk import Tree
 
@@ -122,7 +125,7 @@ def _without_collecting_cycles() -> Iterator[None]:
 
 @_without_collecting_cycles()
 def reconstructed_tasks(size: Size, names: Iterable[str] = TASKS) -> list[Task]:
-    """Only the data that these tasks need is read."""
+    """Make these tasks, and read only the data that they need."""
 
     @cache
     def annotated() -> list[Sentence]:
@@ -167,7 +170,7 @@ def _middling_words(sentences: list[Sentence], size: Size) -> set[str]:
 
 
 def _usable(sentences: Iterable[Sentence]) -> list[Sentence]:
-    """One copy of each, so that a repeat cannot fall into another split."""
+    """Keep one copy of each, so that a repeat cannot fall into another split."""
     fitting = (sentence for sentence in sentences if len(sentence.words) in LENGTHS)
     return list({" ".join(sentence.words).lower(): sentence for sentence in fitting}.values())
 
@@ -194,14 +197,17 @@ def word_content(sentences: Iterable[Sentence], targets: set[str]) -> Iterator[E
 
 
 def tree_depth(sentences: Iterable[Sentence], depths: range) -> Iterator[Example]:
-    """The nodes from the root to the deepest part of speech, both counted."""
+    """Label each sentence by the nodes from its root to its deepest part of speech, inclusive."""
     for sentence in sentences:
         if sentence.tree and (depth := sentence.tree.height() - 1) in depths:
             yield _example(sentence, str(depth))._replace(stratum=(len(sentence.words) - 1) // 2)
 
 
 def top_constituents(sentences: Iterable[Sentence], commonest: int) -> Iterator[Example]:
-    """Commas are passed over. A sentence with other marks at the top, or no stop, is left out."""
+    """Label each sentence by the constituents below its root.
+
+    Commas are passed over. A sentence with other marks at the top, or no stop, is left out.
+    """
     found = []
     for sentence in sentences:
         top = sentence.tree[0] if sentence.tree and sentence.tree.height() > 3 else []
@@ -232,7 +238,10 @@ def tense(sentences: Iterable[Sentence]) -> Iterator[Example]:
 
 
 def number(sentences: Iterable[Sentence], relation: str) -> Iterator[Example]:
-    """Of the main clause's `nsubj` or `obj`, where that is a common noun with no conjunct."""
+    """Label the number of the main clause's `nsubj` or `obj`.
+
+    That must be a common noun with no conjunct.
+    """
     for sentence in sentences:
         nouns = sentence.dependents(sentence.root, relation)
         if not any(sentence.dependents(noun, "conj") for noun in nouns):
@@ -242,7 +251,10 @@ def number(sentences: Iterable[Sentence], relation: str) -> Iterator[Example]:
 def odd_man_out(
     sentences: Sequence[Sentence], text: Sequence[list[str]], seed: int
 ) -> Iterator[Example]:
-    """`text` is in lower case, and gives the counts of words and of pairs of words."""
+    """Make the examples of SOMO.
+
+    `text` is in lower case, and gives the counts of words and of pairs of words.
+    """
     tag_of = _usual_tags(sentences)
     for word, _ in Counter(w for words in text for w in words).most_common(_TOO_COMMON_TO_REPLACE):
         tag_of.pop(word, None)
@@ -306,7 +318,7 @@ def coordination_inversion(sentences: Iterable[Sentence], seed: int) -> Iterator
 
 
 def _usual_tags(sentences: Iterable[Sentence]) -> dict[str, str]:
-    """Of the lower-case words that are usually nouns or verbs."""
+    """Find the usual tag of the lower-case words that are mostly nouns or verbs."""
     seen = Counter(
         (word, token.tag) for s in sentences for word, token in zip(s.words, s.tokens, strict=True)
     )

@@ -38,12 +38,15 @@ class Task(NamedTuple):
 
 
 def shuffled(examples: Iterable[Example], seed: int) -> list[Example]:
-    """Tasks agree on the order, so they tend to keep the same sentences and share their vectors."""
+    """Put examples in a seeded order.
+
+    Tasks agree on the order, so they tend to keep the same sentences and share their vectors.
+    """
     return sorted(examples, key=lambda example: seeded_rank(seed, example.text))
 
 
 def at_most(examples: Iterable[Example], field: str, count: int) -> list[Example]:
-    """The first `count` with each value of a field. An empty value is never cut."""
+    """Keep the first `count` with each value of a field. An empty value is never cut."""
     seen: Counter[str] = Counter()
     kept = []
     for example in examples:
@@ -61,7 +64,9 @@ def balanced(examples: list[Example], labels: set[str], most: int) -> list[Examp
 
 
 def split_task(name: str, examples: Iterable[Example], items: int, seed: int) -> Task:
-    """Each round has up to `items` examples: 70% to train on, 10% to stop by and 20% to test.
+    """Split examples into rounds.
+
+    Each round has up to `items` examples: 70% to train on, 10% to stop by and 20% to test.
 
     Documents are divided into parts. A round then drops from its validation and training sets the
     examples whose target word is in a later set, and balances each of the three.
@@ -91,7 +96,7 @@ def split_task(name: str, examples: Iterable[Example], items: int, seed: int) ->
 
 
 def _matched(examples: list[Example], labels: set[str]) -> list[Example]:
-    """Every label is equally common within each stratum."""
+    """Drop examples until every label is equally common within each stratum."""
     strata: dict[Hashable, list[Example]] = defaultdict(list)
     for example in examples:
         strata[example.stratum].append(example)
@@ -102,7 +107,7 @@ def _matched(examples: list[Example], labels: set[str]) -> list[Example]:
 
 
 def _parts(examples: list[Example], count: int, seed: int) -> list[int]:
-    """A part for each example, the same throughout a document, with the labels spread evenly."""
+    """Give each example a part, the same throughout a document, with labels spread evenly."""
     from sklearn.model_selection import StratifiedGroupKFold
 
     labels, documents = [e.label for e in examples], [e.document for e in examples]
@@ -137,7 +142,7 @@ _WRAPPED_LAST = re.compile(r'(?<=\t)"(?![ \t])(?:[^"]|"")*"$')  # it may hold a 
 
 
 def senteval_files(folder: str | Path) -> dict[str, Path]:
-    """Those that are there. The folder may also be SentEval's checkout."""
+    """Find SentEval's files in a folder, which may also be its checkout."""
     root = user_path(folder)
     if not root.is_dir():
         raise WordgeomError(
@@ -161,7 +166,7 @@ def _unwrapped(field: str) -> str:
 
 
 def _fault(text: str, line: str, is_first: bool) -> str:
-    """Why a line is not in SentEval's format, if it is one of the usual reasons."""
+    """Say why a line is not in SentEval's format, if it is one of the usual reasons."""
     cells = [cell.strip(' "').lower() for cell in re.split("[\t,;|]", line)]
     if starts_like_json(text):
         return "The file is JSON. "
@@ -175,7 +180,10 @@ def _fault(text: str, line: str, is_first: bool) -> str:
 
 
 def _check_columns(path: Path, words: Counter[int], splits: dict[str, list[Example]]) -> None:
-    """`words` counts those of the last field under -1, and of each other under its place."""
+    """Refuse a file whose sentences are not in its last column.
+
+    `words` counts those of the last field under -1, and of each other under its place.
+    """
     place, most = words.most_common(1)[0]
     if most > 1.5 * words[-1]:
         raise WordgeomError(
@@ -190,7 +198,10 @@ def _check_columns(path: Path, words: Counter[int], splits: dict[str, list[Examp
 
 
 def read_senteval(name: str, path: Path, options: Options) -> Task:
-    """`max_sentences` takes the same seeded share of each class in each split."""
+    """Read one of SentEval's files.
+
+    `max_sentences` takes the same seeded share of each class in each split.
+    """
     splits: dict[str, list[Example]] = {split: [] for split in _SPLITS}
     content, words = read_text(path, options.encoding, True), Counter[int]()
     for number, line in enumerate(content.split("\n"), 1):

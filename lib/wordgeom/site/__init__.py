@@ -14,7 +14,7 @@ _GLOSSARY = "book/glossary"
 
 
 def setup(app: Any) -> dict[str, bool]:
-    """As a Sphinx extension, it lets the site work with no server, and search define a term."""
+    """Register the Sphinx extension, so the site needs no server and search defines terms."""
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("html-page-context", _give_search_the_glossary)
     app.connect("build-finished", _write_downloads_as_scripts)
@@ -22,7 +22,7 @@ def setup(app: Any) -> dict[str, bool]:
 
 
 def _drop_thebe(app: Any, page: str, template: str, context: dict[str, Any], tree: Any) -> None:
-    """Jupyter Book loads Thebe even when it is off, with a CDN address and a console error."""
+    """Remove Thebe, which Jupyter Book loads even when it is off, with a CDN address."""
     context["script_files"] = [
         script
         for script in context.get("script_files", [])
@@ -38,7 +38,7 @@ def _give_search_the_glossary(app: Any, page: str, *_: Any) -> None:
 
 
 def _definitions(glossary: Any) -> Iterator[dict[str, Any]]:
-    """A word in italics is one more name of its entry."""
+    """Read the glossary's entries. A word in italics is one more name of its entry."""
     for item in glossary.findall(nodes.definition_list_item):
         term, definition = item.children
         links = [link.get("refuri", "") for link in definition.findall(nodes.reference)]
@@ -51,7 +51,10 @@ def _definitions(glossary: Any) -> Iterator[dict[str, Any]]:
 
 
 def _write_downloads_as_scripts(app: Any, failure: Exception | None) -> None:
-    """A page that is opened from disk can read no file but a script. `book.js` loads these."""
+    """Wrap each download in a script.
+
+    A page that is opened from disk can read no file but a script. `book.js` loads these.
+    """
     site = Path(app.outdir)
     for file in (path for name in _DOWNLOADS for path in (site / name).rglob("*")):
         if file.is_file():

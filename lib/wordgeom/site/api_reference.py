@@ -11,7 +11,7 @@ _MARK = re.compile(r"<!-- The build puts the reference of (\S+) here\. -->")
 
 
 def with_references(markdown: str) -> str:
-    """A substitution would not do, since it cannot hold headings."""
+    """Put each reference in its place. A substitution cannot hold headings."""
     return _MARK.sub(lambda mark: api_reference(mark[1]), markdown)
 
 
@@ -19,6 +19,8 @@ def api_reference(module_name: str) -> str:
     module, parts = import_module(module_name), []
     for name in sorted(module.__all__, key=str.lower):
         value = getattr(module, name)
+        if name == "metrics":  # it has a reference of its own
+            continue
         if isinstance(value, ModuleType):
             names = ", ".join(f"`{inner}`" for inner in value.__all__)
             about = _docstring(value).partition("\n\n")[0]

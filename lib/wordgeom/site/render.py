@@ -29,7 +29,7 @@ _QUICK_NOTICE = (
 
 
 def chapters() -> list[str]:
-    """The front page comes last, because it reports the others' results."""
+    """List the chapters. The front page comes last, because it reports the others' results."""
     contents = (book_sources() / "_toc.yml").read_text(encoding="utf-8")
     return [
         name
@@ -115,7 +115,7 @@ def _load(path: Path) -> Any:
 
 
 def for_publication(executed: NotebookNode) -> NotebookNode:
-    """Injected parameters, warnings and papermill's records all hold local paths, so they go."""
+    """Remove injected parameters, warnings and papermill's records, which hold local paths."""
     own_run = any(cell.get("outputs") for cell in executed.cells if "your-run" in _tags(cell))
     hidden = {"parameters"} if own_run else {"parameters", "your-run"}
     executed.metadata.pop("papermill", None)
@@ -132,7 +132,7 @@ def for_publication(executed: NotebookNode) -> NotebookNode:
 
 
 def _with_figure_alone(cell: NotebookNode) -> Iterator[NotebookNode]:
-    """MyST would give a cell's caption to each of its outputs, so the others move out."""
+    """Move a figure's other outputs out of its cell, or MyST gives each the caption."""
     if "figure" not in cell.metadata.get("mystnb", {}) or not any(map(_is_image, cell.outputs)):
         yield cell
         return

@@ -28,7 +28,7 @@ Environment = Mapping[str, str]  # added to this process's; an empty value count
 def execute(
     notebook: Path, parameters: Mapping[str, Any], environment: Environment
 ) -> NotebookNode:
-    """The executed notebook. No file is written, so none is left half done."""
+    """Return the executed notebook. No file is written, so none is left half done."""
     return execute_all({notebook: environment}, parameters, at_once=1)[0]
 
 
@@ -38,7 +38,7 @@ def execute_all(
     at_once: int,
     reuse_kernels: bool = False,
 ) -> list[NotebookNode]:
-    """The first failure, or Ctrl-C, stops all the others.
+    """Execute several notebooks. The first failure, or Ctrl-C, stops all the others.
 
     A reused kernel is cleared of all names between notebooks. It keeps its imports, which take
     longer than most chapters do.
@@ -147,7 +147,7 @@ def _require_complete(notebook: Path, executed: NotebookNode) -> None:
 
 @contextmanager
 def _stopping(kernel: AsyncKernelManager) -> Iterator[None]:
-    """Keeps the kernel's sockets out of the working folder, and stops the kernel afterwards."""
+    """Keep the kernel's sockets out of the working folder, and stop the kernel afterwards."""
     with tempfile.TemporaryDirectory() as folder:
         kernel.connection_file = str(Path(folder) / "kernel.json")
         if kernel.transport == "ipc":

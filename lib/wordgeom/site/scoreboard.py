@@ -24,7 +24,7 @@ PAPERS = ["Ethayarajh", "Mikolov", "Jawahar"]
 
 
 def conclusion_tables(folder: Path, chapters: list[str]) -> dict[str, str]:
-    """The scoreboard's tables, by paper. What the chapters recorded becomes conclusions.csv."""
+    """Make the scoreboard's tables by paper, and write conclusions.csv."""
     tables: dict[str, list[list[str]]] = {paper: [] for paper in PAPERS}
     rows = []
     recorded = sorted(_recorded(folder, chapters, "conclusions"), key=lambda found: found[2])
@@ -52,7 +52,7 @@ def conclusion_tables(folder: Path, chapters: list[str]) -> dict[str, str]:
 
 
 def scoreboard_tables(folder: Path, chapters: list[str]) -> dict[str, str]:
-    """The appendix's tables, by paper. What the chapters recorded becomes scoreboard.csv."""
+    """Make the appendix's tables by paper, and write scoreboard.csv."""
     rows = [
         {"paper": paper, "chapter": name} | entry
         for paper, name, entry in _recorded(folder, chapters, "verdicts")
@@ -68,7 +68,7 @@ def scoreboard_tables(folder: Path, chapters: list[str]) -> dict[str, str]:
 
 
 def _recorded(folder: Path, chapters: list[str], kind: str) -> Iterator[tuple[str, str, Any]]:
-    """The paper, the chapter and the row. The files are removed, since they are no downloads."""
+    """Read each row with its paper and chapter, and remove the files, which are no downloads."""
     for name in chapters:
         if (path := folder / f"{name}.{kind}").exists():
             for row in json.loads(path.read_text(encoding="utf-8")):

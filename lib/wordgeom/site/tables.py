@@ -16,7 +16,10 @@ from wordgeom.text.downloads import fetch, files_of
 
 
 def status_tables(*roots: Path) -> dict[str, str]:
-    """A result under a later root takes the place of one under an earlier root."""
+    """Tabulate what was measured, and at what cost.
+
+    A result under a later root takes the place of one under an earlier root.
+    """
     folders = {
         marker.parent.relative_to(root).as_posix(): marker.parent
         for root in roots
@@ -77,7 +80,7 @@ def _code(digest: str) -> str:
 
 
 def timings_table() -> str:
-    """One for each machine."""
+    """Make a table of timings for each machine."""
     markers = stored_results().with_name("timings").glob("*/run.json")
     results = [read_result(marker.parent) for marker in markers]
     tables: dict[str, list[list[str]]] = {}

@@ -149,7 +149,7 @@ def msr() -> Analogies:
 
 
 def bats() -> Analogies:
-    """Each of a category's 50 pairs is the example for each other one."""
+    """Read BATS. Each of a category's 50 pairs is the example for each other one."""
     download_missing(files_of("bats"))
     questions = []
     for path in files_of("bats"):
@@ -179,7 +179,7 @@ _ROOT = "semeval2012_task2"
 
 
 def semeval(*splits: str) -> Relations:
-    """`splits` are "Training" (10 relations) and "Testing" (69)."""
+    """Read SemEval's `splits`: "Training" (10 relations) or "Testing" (69)."""
     folders = [name for s in splits for name in (f"GoldRatings/{s}", f"{s}/Phase2Answers")]
     download_missing(path for folder in folders for path in files_of(f"{_ROOT}/{folder}"))
     prototypes = {}
@@ -197,7 +197,7 @@ def semeval(*splits: str) -> Relations:
 
 
 def ratings_in(folder: str) -> dict[str, dict[WordPair, float]]:
-    """By relation: the gold ratings, or a baseline's."""
+    """Read the gold ratings, or a baseline's, by relation."""
     download_missing(files_of(f"{_ROOT}/{folder}"))
     return {
         path.rpartition("-")[2].removesuffix(".txt"): {

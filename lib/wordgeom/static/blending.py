@@ -80,7 +80,7 @@ def neighbours_in(vectors: Vectors, texts: list[str], lowercase: bool, segmenter
 
 
 def _holding(vectors: Vectors, texts: Iterable[str], segmenter: str) -> Iterator[sparse.csr_array]:
-    """Blocks of (sentences, words), with 1 where a sentence holds the word and another."""
+    """Give blocks of (sentences, words), with 1 where a sentence holds the word and another."""
     row_of, left = {word: row for row, word in enumerate(vectors)}, iter(texts)
     while some := list(islice(left, _SENTENCES_AT_ONCE)):
         rows, starts = array("i"), array("i", [0])

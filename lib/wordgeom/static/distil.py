@@ -1,5 +1,6 @@
 """`distil`: one static vector for each word, from its contextual vectors."""
 
+import re
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
@@ -18,6 +19,7 @@ from wordgeom.kept_vectors import in_reading_order, keeping
 from wordgeom.metrics.accumulator import Layout
 from wordgeom.metrics.tensors import Indices, as_float64
 from wordgeom.metrics.variance import best_direction
+from wordgeom.models.alignment import markers_of
 from wordgeom.models.job import Job
 from wordgeom.models.loading import open_model
 from wordgeom.models.reading import encode_corpus, too_few_words
@@ -29,7 +31,7 @@ from wordgeom.static.blending import blend, neighbours_in
 from wordgeom.static.selection import Selection, selection_for
 from wordgeom.static.vectors import Vectors, require_replaceable
 from wordgeom.store import cache_entry, key_of
-from wordgeom.text.corpora import CorpusLike, check_size, corpus_path
+from wordgeom.text.corpora import Corpus, CorpusLike, check_size, corpus_path
 
 _METHODS: dict[str, Callable[[Tensor], Tensor]] = {
     "svd": best_direction,
@@ -131,10 +133,11 @@ def _cached(job: Job, selection: Selection, method: str) -> dict[int, Vectors]:
 def _run(job: Job, selection: Selection, method: str) -> tuple[dict[str, Any], Tensor]:
     """Return the record, and the vectors as (layers, words, width)."""
     started = time.perf_counter()
-    words, corpus = selection.choose(job.corpus, job.options)
+    model = open_model(job.source, job.options)
+    text = job.corpus if selection.contexts else _without_markers(job, model.tokenizer)
+    words, corpus = selection.choose(text, job.options)
     advice = f"Lower {flag('contexts')}, {flag('max_words')} or {flag('max_sentences')}."
     check_size(f"the part of {corpus.name} that the words need", corpus.sentences, advice)
-    model = open_model(job.source, job.options)
     reading = encode_corpus(model, job.source, corpus, job.options)
     contexts, shape = selection.rows(words, reading.table), (len(reading.layers), model.width)
     if not contexts:
@@ -159,6 +162,15 @@ def _run(job: Job, selection: Selection, method: str) -> tuple[dict[str, Any], T
     return run, static.transpose(0, 1).contiguous()
 
 
+def _without_markers(job: Job, tokenizer: Any) -> Corpus:
+    """Blank the special tokens, since a part of one would pass for a word when read alone."""
+    if tokenizer is None or job.options.special_tokens == "text":
+        return job.corpus
+    markers = tokenizer.convert_ids_to_tokens(sorted(markers_of(tokenizer)))
+    any_marker = re.compile("|".join(map(re.escape, [*markers, " "])))
+    return replace(job.corpus, sentences=[any_marker.sub(" ", s) for s in job.corpus.sentences])
+
+
 def _within_scratch(
     contexts: dict[str, list[int]], row_bytes: int, gigabytes: float
 ) -> tuple[list[Indices], list[str]]:
@@ -169,6 +181,5 @@ def _within_scratch(
     if not most:
         raise WordgeomError(f"{budget} is too small for one context of each word")
     warning = f"A word has at most {most:,} contexts, to stay within {budget}."
-    return [np.array(rows[:most]) for rows in contexts.values()], [warning] * bool(
-        most < counts.max()
-    )
+    groups = [np.array(rows[:most]) for rows in contexts.values()]
+    return groups, [warning] if most < counts.max() else []

@@ -150,7 +150,7 @@ def _with_interval(found: Score, ends: tuple[float, float], why_none: str) -> Sc
 
 
 def _share(found: Score, right: Tensor, groups: Tensor, seed: int) -> Score:
-    """The share of right answers. Those of one group are not independent."""
+    """Score the share of right answers. Those of one group are not independent."""
     share, draws = float(right.double().mean()), intervals.resampled_means(right, seed, groups)
     size = intervals.SampleSize.of(groups.unique(return_counts=True)[1])
     ends = intervals.share_interval(share, size, draws) if size.groups > 1 else (nan, nan)
@@ -186,7 +186,10 @@ def _similarity(lexicon: Lexicon, benchmark: Similarities, policy: Policy) -> Sc
 
 
 def answer(lexicon: Lexicon, benchmark: Analogies, policy: Policy) -> Answers:
-    """A question is covered if a, b, c and one of its answers are among the searched words."""
+    """Answer each question.
+
+    A question is covered if a, b, c and one of its answers are among the searched words.
+    """
 
     @cache
     def row_of(word: str) -> int:
@@ -268,7 +271,10 @@ def rate_pairs(lexicon: Lexicon, policy: Policy, relation: Relation) -> tuple[Te
 def score_ratings(
     benchmark: Relations, rate: Callable[[Relation], tuple[Tensor, Tensor]], seed: int
 ) -> list[Score]:
-    """`rate` gives each pair's rating, NaN to leave it out, and whether the pair is covered."""
+    """Score ratings by Spearman's correlation and MaxDiff.
+
+    `rate` gives each pair's rating, NaN to leave it out, and whether the pair is covered.
+    """
     rows: dict[str, list[tuple[float, Tensor]]] = {"spearman": [], "maxdiff": []}
     for relation in benchmark.relations:
         ratings, covered = rate(relation)
@@ -283,7 +289,10 @@ def score_ratings(
 
 
 def _over_relations(metric: str, rows: list[tuple[float, Tensor]], seed: int) -> Score:
-    """A relation whose own score is undefined is left out, and its items count as not covered."""
+    """Average over the relations.
+
+    A relation whose own score is undefined is left out, and its items count as not covered.
+    """
     values = torch.tensor([value for value, _ in rows if not isnan(value)], dtype=torch.float64)
     draws = intervals.resampled_means(values, seed)
     covered = sum(int(items.sum()) for value, items in rows if not isnan(value))

@@ -214,7 +214,7 @@ def _layout_of_table(name: str, lines: list[Line]) -> _Layout:
     fractions = all(re.search(r"\d[.,]\d", line) for _, line in lines[1:])
 
     def is_familiar(cells: list[str]) -> bool:
-        """`ant 0 1` is a vector, and `word 0 1` is a header."""
+        """Tell a header, such as `word 0 1`, from a vector, such as `ant 0 1`."""
         names = [as_whole(cell) for cell in cells[1:]]
         is_label = bool(_WORD_COLUMN.fullmatch(fold(cells[0]))) or names_an_index(cells[0])
         is_numbered = bool(names) and (counts_up(names) or (fractions and rises(names)))

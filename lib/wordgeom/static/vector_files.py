@@ -22,7 +22,7 @@ _EVERYTHING = WantedRows()
 
 
 def locate(source: str | Path) -> Path:
-    """A file, a folder, a file inside a zip (`a.zip/b.txt`), or an installed spaCy pipeline."""
+    """Find a file, a folder, a file in a zip (`a.zip/b.txt`), or an installed spaCy pipeline."""
     path = user_path(source)
     if str(source).strip() and (path.exists() or _archive_above(path)):
         return path
@@ -160,7 +160,7 @@ def is_pickle(start: bytes) -> bool:
 
 
 def installed_pipeline(name: str) -> Path | None:
-    """The folder of an installed spaCy pipeline, found without importing it."""
+    """Find the folder of an installed spaCy pipeline, without importing it."""
     spec = importlib.util.find_spec(name) if name.isidentifier() else None
     folder = Path(spec.origin).parent if spec and spec.origin else None
     return folder if folder and (folder / "meta.json").is_file() else None
@@ -184,7 +184,7 @@ def read_spacy(folder: Path, collector: RowCollector) -> None:
 
 
 def read_saved_model(path: Path, start: bytes, collector: RowCollector, allow_pickle: bool) -> None:
-    """Of fastText's model, only the words of its vocabulary are used, as in its .vec file."""
+    """Read gensim's or fastText's model. Of fastText's, only the vocabulary's words count."""
     from gensim.models import KeyedVectors, fasttext
 
     pickled = is_pickle(start)

@@ -79,7 +79,7 @@ class Vectors:
         return len(self.words)
 
     def nearest(self, word: str | ArrayLike, k: int = 10) -> pd.DataFrame:
-        """The `k` other words nearest to a word or a point, as a frame of `word` and `cosine`."""
+        """Find the `k` other words nearest to a word or a point, as `word` and `cosine`."""
         if isinstance(word, str):
             return self._nearest(self[word], k, [self._row(word)])
         point = np.asarray(word.detach().float().cpu() if isinstance(word, Tensor) else word)
@@ -90,7 +90,9 @@ class Vectors:
     def analogy(
         self, a: str, b: str, c: str, k: int = 10, question_words: str = "barred"
     ) -> pd.DataFrame:
-        """`a` is to `b` as `c` is to what? The words nearest to b − a + c, each at length 1.
+        """Answer "`a` is to `b` as `c` is to what?" with the words nearest to b − a + c.
+
+        Each of the three is first scaled to length 1.
 
         With `question_words="allowed"`, `a`, `b` and `c` may be answers too.
         """
@@ -100,7 +102,7 @@ class Vectors:
         return self._nearest(ub - ua + uc, k, rows if barred else [])
 
     def only(self, words: Iterable[str]) -> "Vectors":
-        """Those of `words` that have a vector, in their order."""
+        """Keep those of `words` that have a vector, in their order."""
         asked = [words] if isinstance(words, str) else words
         rows = list(dict.fromkeys(self._row(word) for word in asked if word in self))
         return Vectors([self.words[row] for row in rows], self.matrix[rows])
@@ -112,7 +114,7 @@ class Vectors:
         return Vectors(known, self[[first[word] for word in known]])
 
     def postprocessed(self, scaling: str = "centre", remove_top: int = 0) -> "Vectors":
-        """Centred or z-scored, and less their top principal components, as in `distil`."""
+        """Centre or z-score the vectors, and remove their top principal components."""
         Recipe(scaling=scaling, remove_top=remove_top)
         if scaling == "none" and not remove_top:
             return self
@@ -129,7 +131,7 @@ class Vectors:
         return found
 
     def to_gensim(self) -> Any:
-        """A copy as gensim's `KeyedVectors`."""
+        """Make a copy as gensim's `KeyedVectors`."""
         from gensim.models import KeyedVectors
 
         table = KeyedVectors(self.matrix.shape[1])

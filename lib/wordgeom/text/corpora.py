@@ -88,7 +88,7 @@ def load_corpus(source: CorpusLike, options: Options, any_size: bool = False) ->
 
 
 def given_sentences(source: CorpusLike, options: Options) -> tuple[str, list[str], dict[str, str]]:
-    """The corpus's name, its sentences as they were written, and the checksums of its files."""
+    """Read a corpus's name, its sentences as they were written, and its files' checksums."""
     if path := _file_of(source, options.column, options.encoding):
         name, files = path.name, {path.name: sha256_of(path)}
         texts = read_texts(path, options.column, options.encoding)
@@ -106,7 +106,7 @@ def seeded_sample(sentences: Iterable[str], count: int, seed: int) -> set[str]:
 
 
 def corpus_path(source: object) -> Path | None:
-    """The file that a corpus is read from, if it is one."""
+    """Return the file that a corpus is read from, if it is one."""
     named = isinstance(source, str) and source in NAMED_CORPORA
     return user_path(source) if isinstance(source, str | os.PathLike) and not named else None
 
@@ -184,7 +184,7 @@ def _pinned(*paths: str) -> dict[str, str]:
 
 
 def _sts() -> Texts:
-    """The scored pairs of STS 2012-2016, cleaned as Ethayarajh's were."""
+    """Read the scored pairs of STS 2012-2016, cleaned as Ethayarajh's were."""
     paths = ["sts/sts2012-2015.csv", *(f"sts/2016/{part}.test.tsv" for part in _STS_2016)]
     download_missing(paths)
     lines = lines_of(paths[0])[1:] + [line for path in paths[1:] for line in lines_of(path)]

@@ -6,21 +6,18 @@ import difflib
 import hashlib
 import os
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import IO, TYPE_CHECKING
 
-from filelock import FileLock
+import requests
 from tqdm import tqdm
+from urllib3 import Retry
 
 from wordgeom.errors import WordgeomError, first_line, suggestion
 from wordgeom.paths import cache_folder, user_path
-
-if TYPE_CHECKING:
-    import requests
+from wordgeom.store import locked, replacing_file
 
 MANIFEST = Path(__file__).with_name("manifest.tsv")
 
@@ -96,13 +93,13 @@ def data_file(path: str) -> Path:
 
 
 def download_missing(paths: Iterable[str]) -> None:
-    """Call it before reading many files, so that they share one progress bar."""
+    """Download those that are not here, under one progress bar."""
     if missing := [pinned for path in paths if not _is_here(pinned := manifest()[path])]:
         _download_all(missing)
 
 
 def lines_of(path: str) -> list[str]:
-    """The lines of one file of the manifest."""
+    """Read the lines of one file of the manifest."""
     return data_file(path).read_text(encoding="utf-8").rstrip("\n").split("\n")
 
 
@@ -158,31 +155,14 @@ def _is_cached(pinned: PinnedFile) -> bool:
     return _in_cache(pinned).exists() and sha256_of(_in_cache(pinned)) == pinned.sha256
 
 
-@contextmanager
-def _writing(target: Path) -> Iterator[IO[bytes]]:
-    """Hold the lock. Every file is written under one name, so the next clears what a kill left."""
-    partial = cache_folder("data") / ".partial"
-    try:
-        with partial.open("wb") as file:
-            yield file
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _lock() -> FileLock:
-    return FileLock(cache_folder("locks") / "data")
-
-
 def _unpack(packed: Path, pinned: PinnedFile) -> Path:
     if not _is_cached(pinned):
         try:
             content = bz2.decompress(packed.read_bytes())
         except (OSError, ValueError) as error:
             raise WordgeomError(f"{packed} is damaged. Replace it with {pinned.url}") from error
-        with _lock(), _writing(_in_cache(pinned)) as file:
-            file.write(content)
+        with locked(_in_cache(pinned)), replacing_file(_in_cache(pinned)) as draft:
+            draft.write_bytes(content)
     return _in_cache(pinned)
 
 
@@ -197,43 +177,30 @@ def _download_all(files: list[PinnedFile]) -> None:
         mininterval=0.5 if sys.stderr.isatty() else 15,
     ) as progress:
         for pinned in files:
-            with _lock():
+            with locked(_in_cache(pinned)):
                 if _is_cached(pinned):  # by another run, meanwhile
                     progress.update(pinned.size)
-                    continue
-                with _writing(_in_cache(pinned)) as file:
-                    for chunk in _download(pinned):
-                        progress.update(file.write(chunk))
+                else:
+                    _download(pinned, progress.update)
 
 
-def _download(pinned: PinnedFile) -> Iterator[bytes]:
-    """The checksum is verified after the last chunk."""
-    import requests
-
-    digest = hashlib.sha256()
-    try:
-        with _session().get(pinned.url, stream=True, timeout=_TIMEOUT) as response:
-            response.raise_for_status()
-            for chunk in response.iter_content(1 << 16):
-                digest.update(chunk)
-                yield chunk
-    except requests.RequestException as error:
-        if isinstance(error, requests.HTTPError):
-            cause = first_line(error).partition(" for url")[0]
-        elif isinstance(error, requests.exceptions.ChunkedEncodingError):
-            cause = "the connection broke off"
-        else:  # requests gives a timeout in the middle of a file no class of its own
-            cause = "no answer in time" if "timed out" in str(error) else "no connection"
-        raise _unavailable(pinned, cause) from error
-    if digest.hexdigest() != pinned.sha256:
-        raise _unavailable(pinned, "the download does not have the pinned checksum")
+def _download(pinned: PinnedFile, report_bytes: Callable[[int], object]) -> None:
+    """Put a file into the cache, if it has the pinned checksum."""
+    with replacing_file(_in_cache(pinned)) as draft:
+        try:
+            with _session().get(pinned.url, stream=True, timeout=_TIMEOUT) as response:
+                response.raise_for_status()
+                with draft.open("wb") as file:
+                    for chunk in response.iter_content(1 << 16):
+                        report_bytes(file.write(chunk))
+        except requests.RequestException as error:
+            raise _unavailable(pinned, first_line(error)) from error
+        if sha256_of(draft) != pinned.sha256:
+            raise _unavailable(pinned, "the download does not have the pinned checksum")
 
 
 @cache
-def _session() -> "requests.Session":
-    import requests
-    from urllib3 import Retry
-
+def _session() -> requests.Session:
     retry = Retry(
         total=_RETRIES,
         connect=0,  # so that being offline fails at once

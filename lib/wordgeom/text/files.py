@@ -49,7 +49,10 @@ _MARKS = {  # UTF-32's mark starts with UTF-16's
 
 
 def read_text(path: Path, encoding: str | None, unless_utf8: bool = False) -> str:
-    """`unless_utf8` is for an encoding that was given once for several files."""
+    """Read a whole file as text.
+
+    `unless_utf8` is for an encoding that was given once for several files.
+    """
     content = _read_bytes(path)
     if unless_utf8 and is_utf8(content):
         encoding = None
@@ -115,12 +118,12 @@ def _damaged(path: Path, error: BaseException) -> WordgeomError:
 
 
 def binary_format(start: bytes) -> str | None:
-    """What a file is, if its first bytes are those of a known format other than text."""
+    """Name a file's format, if its first bytes are those of a known one other than text."""
     return next((kind for magic, kind in _NOT_TEXT.items() if re.match(magic, start, re.S)), None)
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case, and less that of any compression."""
+    """Return a file's suffix in lower case, less that of any compression."""
     packed = path.suffix.lower() in (".gz", ".bz2", ".xz")
     return (Path(path.stem) if packed else path).suffix.lower()
 
@@ -134,7 +137,7 @@ def marked_encoding(start: bytes) -> str | None:
 
 
 def opener_of(path: Path) -> Any:
-    """`open`, or its like for the file's compression."""
+    """Return `open`, or its like for the file's compression."""
     with path.open("rb") as file:
         start = file.read(10)
     return next((how for magic, how in _COMPRESSED.items() if re.match(magic, start)), open)

@@ -21,12 +21,17 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # numbers stay as t
 
 
 def starts_like_json(text: str, arrays: bool = True) -> bool:
-    """Without `arrays`, only objects count, since a line of prose may start with a bracket."""
+    """Tell whether a text starts as JSON does.
+
+    Without `arrays`, only objects count, since a line of prose may start with a bracket.
+    """
     return bool(_OBJECT.match(text) or (arrays and _ARRAY.match(text)))
 
 
 def json_table(path: Path, text: str, one_a_line: bool = False, width: int = 1) -> Table:
-    """`one_a_line` says that a lone object is a record, even if it holds a list.
+    """Read JSON as a table.
+
+    `one_a_line` says that a lone object is a record, even if it holds a list.
 
     `width` is the likeliest number of columns, for a file where nothing else tells them from rows.
     """
@@ -38,7 +43,7 @@ def json_table(path: Path, text: str, one_a_line: bool = False, width: int = 1) 
 
 
 def _parse(path: Path, text: str, lines_before: int) -> tuple[Any, int]:
-    """The first value, and where it ends."""
+    """Return the first value, and where it ends."""
     try:
         return _DECODER.raw_decode(text, len(text) - len(text.lstrip()))
     except json.JSONDecodeError as error:
@@ -102,7 +107,7 @@ def _named(path: Path, names: list[Any], rows: Iterable[Any]) -> list[Any]:
 
 
 def _from_two_levels(path: Path, outer: dict[str, dict[str, Any]], width: int) -> list[Any]:
-    """orient="columns" and orient="index" differ only in which level holds the rows."""
+    """Read pandas' orient "columns" or "index", which differ in the level that holds rows."""
     inner: dict[str, dict[str, Any]] = {}
     for key, values in outer.items():
         for other, value in values.items():

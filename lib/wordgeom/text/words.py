@@ -42,7 +42,7 @@ def normalise(text: str) -> str:
 
 
 def offsets_before_normalising(text: str, offsets: list[int]) -> list[int]:
-    """Where in `text` these places of `normalise(text)` lie. None may be inside a space."""
+    """Find where in `text` these places of `normalise(text)` lie. None may be inside a space."""
     if normalise(text) == text:
         return offsets
     chunks = list(re.finditer(r"\S+", text))
@@ -63,7 +63,7 @@ def is_word(token: str) -> bool:
 
 
 def token_spans(sentence: str, segmenter: str) -> list[Span]:
-    """Where the words and the punctuation marks of a sentence lie."""
+    """Find where the words and the punctuation marks of a sentence lie."""
     if segmenter == "whitespace":
         return [Span(*match.span()) for match in re.finditer(r"\S+", sentence)]
     spans, start = [], 0
@@ -81,7 +81,10 @@ def word_spans(sentence: str, segmenter: str) -> list[Span]:
 
 
 def words_of(sentence: str, segmenter: str) -> list[str]:
-    """For counting: ten times as fast as `word_spans`, and the same but for stray marks."""
+    """List a sentence's words.
+
+    It is ten times as fast as `word_spans`, and the same but for stray marks.
+    """
     sentence = spelling(sentence)
     if segmenter == "whitespace":
         return list(filter(is_word, sentence.split()))
@@ -89,7 +92,7 @@ def words_of(sentence: str, segmenter: str) -> list[str]:
 
 
 def tokens_of(sentence: str, segmenter: str) -> list[str]:
-    """The words and the punctuation marks."""
+    """List the words and the punctuation marks."""
     if segmenter == "whitespace":
         return sentence.split()
     return " ".join(split_word_bounds(sentence)).split()
@@ -115,6 +118,6 @@ def require_segmented(name: str, texts: list[str], segmenter: str) -> None:
 
 
 def seeded_rank(seed: int, *names: object) -> int:
-    """A random 63-bit number that depends on its arguments alone, and so on no order."""
+    """Draw a 63-bit number that depends on its arguments alone, and so on no order."""
     key = "\0".join(map(str, (seed, *names))).encode()
     return int.from_bytes(hashlib.blake2b(key, digest_size=8).digest()) >> 1

@@ -47,7 +47,7 @@ class TwoWayModel(LanguageModel):
         return functional.embedding(place, self.network.characters(self.spellings[distinct]))
 
     def first_state(self, streams: int) -> Tensor:
-        """For each LSTM and each of its streams, the unprojected output and then the cell."""
+        """Make zeros for each LSTM and stream: the unprojected output, and then the cell."""
         return self.outputs.new_zeros(len(self.network.lstms), streams // 2, 2 * self.cells)
 
     def forward(self, vectors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,7 +61,10 @@ class TwoWayModel(LanguageModel):
 
     @torch.no_grad()
     def for_any_text(self) -> BiLm:
-        """The training text has no capitals and one mark, so those characters borrow vectors."""
+        """Copy the network for text of any case.
+
+        The training text has no capitals and one mark, so those characters borrow vectors.
+        """
         network = deepcopy(self.network)
         table = network.characters.embedding.weight
         table[list(string.ascii_uppercase.encode())] = table[list(string.ascii_lowercase.encode())]
@@ -70,7 +73,10 @@ class TwoWayModel(LanguageModel):
 
 
 def _fused(lstm: Any, x: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-    """Without clipping, the projection folds into the weights of torch's own, quicker LSTM."""
+    """Run an LSTM that does not clip.
+
+    Without clipping, the projection folds into the weights of torch's own, quicker LSTM.
+    """
 
     def reordered(rows: Tensor, added_to_forget: int = 0) -> Tensor:
         admit, candidate, forget, emit = rows.chunk(4)
@@ -104,7 +110,7 @@ class Shape(NamedTuple):
     filters: int  # for each span of one to five characters
 
     def options(self) -> dict[str, Any]:
-        """As in AllenNLP's options.json."""
+        """Describe the network as AllenNLP's options.json does."""
         return {
             "lstm": {
                 "projection_dim": self.projection,

@@ -24,7 +24,7 @@ def document_counts(ids: np.ndarray, starts: np.ndarray, size: int) -> sparse.cs
 
 
 def cooccurrences(ids: np.ndarray, starts: np.ndarray, size: int, window: int) -> sparse.csr_array:
-    """(words, words): how often two lie within `window` of each other in one document."""
+    """Count how often two words lie within `window` of each other in one document."""
     document = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
     counts = sparse.csr_array((size, size), dtype=np.float32)
     for gap in range(1, min(window, len(ids) - 1) + 1):
@@ -35,13 +35,13 @@ def cooccurrences(ids: np.ndarray, starts: np.ndarray, size: int, window: int) -
 
 
 def tf_idf(counts: sparse.csr_array, documents: int, holding: np.ndarray) -> sparse.csr_array:
-    """`holding` is the number of documents that hold each word."""
+    """Weight counts by TF-IDF. `holding` is the number of documents that hold each word."""
     lengths = counts.sum(axis=1).clip(min=1)
     return _scaled(counts, 1 / lengths, np.log10(documents / holding.clip(min=1)))
 
 
 def ppmi(counts: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> sparse.csr_array:
-    """max(0, log of a count over what independence expects), given the expectation's factors."""
+    """Compute max(0, log of a count over its expectation), given the expectation's factors."""
     ratios = _scaled(counts, 1 / np.maximum(rows, 1e-30), 1 / np.maximum(columns, 1e-30))
     ratios.data = np.log(ratios.data.clip(min=1))
     ratios.eliminate_zeros()
@@ -49,7 +49,7 @@ def ppmi(counts: sparse.csr_array, rows: np.ndarray, columns: np.ndarray) -> spa
 
 
 def window_counts(text: TrainingText, window: int) -> sparse.csr_array:
-    """(contexts, words), without the two marks."""
+    """Count words in their windows, as (contexts, words), without the two marks."""
     size = len(text.tokens)
     counts = sparse.csr_array((size, size), dtype=np.float32)
     for ids, starts in text.blocks("paragraph"):
@@ -58,7 +58,7 @@ def window_counts(text: TrainingText, window: int) -> sparse.csr_array:
 
 
 def word_ppmi(counts: sparse.csr_array) -> sparse.csr_array:
-    """Smoothing makes a rare context less surprising."""
+    """Weight co-occurrences by PPMI. Smoothing makes a rare context less surprising."""
     totals = counts.sum(axis=0, dtype=np.float64)
     return ppmi(counts, totals**SMOOTHING / max(1, (totals**SMOOTHING).sum()), totals)
 
@@ -89,7 +89,7 @@ def weighted_documents(text: TrainingText, unit: str, weighting: str) -> Blocks:
 
 
 def truncated_svd(blocks: Blocks, words: int, dim: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """The words' singular vectors, (words, dim), and the singular values.
+    """Find the words' singular vectors, (words, dim), and the singular values.
 
     scikit-learn's randomised SVD needs the whole matrix, and a basis as tall as it. This is the
     same subspace iteration, holding only the words' side.
@@ -107,7 +107,7 @@ def truncated_svd(blocks: Blocks, words: int, dim: int, seed: int) -> tuple[np.n
 
 
 def with_power(vectors: np.ndarray, power: float) -> np.ndarray:
-    """From U S to U S^power. The columns of U have length 1, so those of U S have the lengths S."""
+    """Turn U S into U S^power. U's columns have length 1, so those of U S have the lengths S."""
     values = np.sqrt(np.square(vectors).sum(axis=0, dtype=np.float64))
     factors = np.where(values > 0, values, 1) ** (power - 1)
     return np.asarray(vectors * factors.astype(np.float32))

@@ -23,18 +23,21 @@ class LanguageModel(nn.Module):
         self.register_buffer("output_bias", ((counts + 1) / (counts + 1).sum()).log().float())
 
     def embed(self, ids: Tensor) -> Tensor:
-        """The words' vectors. If they are a leaf of the graph, they are rows of `inputs`."""
+        """Look up the words' vectors.
+
+        If they are a leaf of the graph, they are rows of `inputs`.
+        """
         raise NotImplementedError
 
     def first_state(self, streams: int) -> Tensor:
         raise NotImplementedError
 
     def forward(self, vectors: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """(steps, streams, dim) to hidden vectors of that shape, and the state to go on from."""
+        """Turn (steps, streams, dim) into hidden vectors of that shape, and the next state."""
         raise NotImplementedError
 
     def with_history(self, ids: Tensor, state: Tensor) -> tuple[Tensor, Tensor]:
-        """The words whose vectors `forward` needs, and the state to give it."""
+        """Give the words whose vectors `forward` needs, and the state to give it."""
         return ids, state
 
     def log_probabilities(self, hidden: Tensor) -> Tensor:
@@ -53,7 +56,10 @@ class WordTableModel(LanguageModel):
 
 
 def product(a: Tensor, b: Tensor, dtype: torch.dtype, plus: Tensor | None = None) -> Tensor:
-    """a @ b, computed in `dtype`. If `plus` is given, the product is added to it in place."""
+    """Compute a @ b in `dtype`.
+
+    If `plus` is given, the product is added to it in place.
+    """
     if dtype == torch.bfloat16:
         found = a.bfloat16() @ b.bfloat16()
         return found.float() if plus is None else plus.add_(found)

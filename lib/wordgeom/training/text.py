@@ -56,7 +56,7 @@ class TrainingText:
         return cls(tokens, counts, numbers("ordered"), starts, numbers("shuffled"), numbers("held"))
 
     def blocks(self, unit: str) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Some whole documents at a time: their tokens, and where each starts and the last ends."""
+        """Give some documents at a time: their tokens, and where each starts and the last ends."""
         starts = self.starts[unit]
         cuts = np.searchsorted(starts, np.arange(0, starts[-1], _TOKENS_AT_ONCE))
         cuts = np.unique([*cuts, len(starts) - 1])
@@ -107,7 +107,7 @@ def write_training_text(corpus: Paragraphs, options: Training, folder: Path) -> 
 def _number_tokens(
     corpus: Paragraphs, segmenter: str, file: IO[bytes]
 ) -> tuple[list[str], np.ndarray, np.ndarray]:
-    """Every spelling gets a number as it is met, since the counts are not yet known."""
+    """Number every spelling as it is met, since the counts are not yet known."""
     numbers: dict[str, int] = defaultdict(lambda: len(numbers))
     numbers.update({MARKS[END]: UNKNOWN, MARKS[UNKNOWN]: UNKNOWN})  # a mark in the text is text
     lengths, articles = array("q"), array("q")

@@ -106,7 +106,10 @@ def _scores(benchmark: Benchmark, text: TrainingText, model: LanguageModel) -> d
 
 
 def _with_curve(words: list[str], matrix: np.ndarray, curve: list[Any]) -> Vectors:
-    """A point holds the tokens seen and the time. A language model has several, with perplexity."""
+    """Attach a learning curve to vectors.
+
+    A point holds the tokens seen and the time. A language model has several, with perplexity.
+    """
     vectors = Vectors(words, matrix)
     vectors.run = {"curve": curve}
     return vectors
@@ -221,7 +224,7 @@ def _from_counts(method: str, text: TrainingText, options: Training) -> np.ndarr
 
 
 def text_key(corpus: Paragraphs, options: Training) -> str:
-    """A file's name is part of it, since that decides how the file is read."""
+    """Identify a text. A file's name is part of that, since it decides how the file is read."""
     return key_of(
         {"version": METHOD_VERSIONS["train"], "files": corpus.files, **options.group("corpus")}
     )
@@ -234,12 +237,12 @@ _USUAL_EPOCHS, _ENOUGH_TOKENS = 5, 50_000_000
 
 
 def default_epochs(text: TrainingText) -> int:
-    """A long text is read once, as the language models read it."""
+    """Choose the passes. A long text is read once, as the language models read it."""
     return min(_USUAL_EPOCHS, -(-_ENOUGH_TOKENS // len(text.shuffled)))
 
 
 def train_with_gensim(method: str, text: TrainingText, options: Training) -> np.ndarray:
-    """Threads race, so a seed fixes the result only on one."""
+    """Train by one of gensim's methods. Threads race, so a seed fixes the result only on one."""
     from gensim.models import FastText, Word2Vec
     from gensim.models.callbacks import CallbackAny2Vec
 
@@ -278,7 +281,7 @@ def train_with_gensim(method: str, text: TrainingText, options: Training) -> np.
 
 
 def _write_lines(text: TrainingText, path: Path) -> None:
-    """A paragraph a line. As in word2vec, a word outside the vocabulary is dropped."""
+    """Write a paragraph a line. As in word2vec, a word outside the vocabulary is dropped."""
     spelt = np.array([f"{token} " for token in text.tokens], dtype=object)
     spelt[END], spelt[UNKNOWN] = "\n", ""
     with path.open("w", encoding="utf-8", newline="\n") as file:

@@ -74,7 +74,7 @@ class Trainer:
         return min(1, 2 * (1 - self.done / self.updates))
 
     def update(self) -> Tensor:
-        """One step. It returns the sampled loss for each token, and leaves it on the device."""
+        """Take one step, and return the sampled loss for each token, left on the device."""
         first = self.done % self.updates_per_epoch * STEPS
         if not first:
             self.state = self.model.first_state(len(self.text) * self.model.directions)
@@ -100,14 +100,17 @@ class Trainer:
         return loss
 
     def _learn_inputs(self, words: Tensor, gradient: Tensor) -> None:
-        """A vector shrinks when it is updated, by a share that falls as Adagrad's steps do."""
+        """Update the word vectors.
+
+        A vector shrinks when it is updated, by a share that falls as Adagrad's steps do.
+        """
         rows, place = words.unique(return_inverse=True)
         self.visits[rows] += 1
         kept = 1 - self.rates.decay * self.pace / self.visits[rows].sqrt()
         self._adagrad("inputs", rows, _summed(gradient, place, len(rows)), self.rates.inputs, kept)
 
     def _learn_outputs(self, hidden: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean loss, and the summed loss's gradient for `hidden`.
+        """Update the output vectors. Return the mean loss, and the sum's gradient for `hidden`.
 
         A target must be told from the words that were sampled for its group. The gradients are
         written out because autograd would copy each large tensor once more.
@@ -157,7 +160,7 @@ class Trainer:
         table.index_copy_(0, rows, values.addcmul_(gradient, steps[:, None]))
 
     def tensors(self) -> dict[str, Tensor]:
-        """All that a run needs to go on from here."""
+        """Collect all that a run needs to go on from here."""
         moments = {
             f"adam.{index}.{name}": value
             for index, state in self.adam.state_dict()["state"].items()
@@ -185,7 +188,7 @@ class Trainer:
 
 
 def _summed(rows: Tensor, place: Tensor, size: int, weights: Tensor | None = None) -> Tensor:
-    """Each row added at its place. `index_add_` is far slower on a CPU, and has no weights."""
+    """Add each row at its place. `index_add_` is far slower on a CPU, and has no weights."""
     ordered, order = place.sort(stable=True)
     starts = torch.searchsorted(ordered, torch.arange(size, device=place.device))
     weights = None if weights is None else weights[order]
@@ -193,12 +196,15 @@ def _summed(rows: Tensor, place: Tensor, size: int, weights: Tensor | None = Non
 
 
 def side_by_side(tokens: np.ndarray, streams: int) -> np.ndarray:
-    """(streams, length), without a copy. Fewer than `streams` tokens are left over."""
+    """View tokens as (streams, length). Fewer than `streams` tokens are left over."""
     return tokens[: len(tokens) // streams * streams].reshape(streams, -1)
 
 
 def inputs_and_targets(model: LanguageModel, text: np.ndarray, first: int) -> tuple[Tensor, Tensor]:
-    """Both (steps, streams). A stream's first word is predicted as if a paragraph had ended."""
+    """Lay out both as (steps, streams).
+
+    A stream's first word is predicted as if a paragraph had ended.
+    """
     steps = slice(max(0, first - 1), first + STEPS)
     read = np.concatenate([way[:, steps] for way in (text, text[:, ::-1])[: model.directions]])
     ids = torch.from_numpy(read.T.astype(np.int64, order="C"))
@@ -208,7 +214,7 @@ def inputs_and_targets(model: LanguageModel, text: np.ndarray, first: int) -> tu
 
 @torch.no_grad()
 def perplexity(model: LanguageModel, tokens: np.ndarray) -> float:
-    """Under the full softmax, on the first tokens, in each direction. NaN if there are none."""
+    """Compute it under the full softmax, on the first tokens of each direction, or give NaN."""
     tokens = tokens[:_PERPLEXITY_TOKENS]
     if not len(tokens):
         return torch.nan
@@ -237,7 +243,10 @@ Watch = Callable[[LanguageModel], Point]
 def run_to_end(
     trainer: Trainer, held_out: np.ndarray, checkpoint: Path, label: str, watch: Watch | None = None
 ) -> list[Point]:
-    """The learning curve, to which `watch` adds. Its times leave out the measuring."""
+    """Train, and return the learning curve, to which `watch` adds.
+
+    Its times leave out the measuring.
+    """
     curve, totals = _resume(trainer, checkpoint)
     stops = {
         math.ceil(share * trainer.updates) for share in (_WATCHED_AT if watch else _MEASURED_AT)
