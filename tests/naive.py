@@ -101,10 +101,15 @@ def geometry(sentences, layer, min_contexts=5):
 
 
 def cka(x, y):
-    """By Gram matrices and HSIC, which is not how the library computes it."""
-    centring = np.eye(len(x)) - 1 / len(x)
-    one, other = (centring @ v @ v.T @ centring for v in (x, y))
-    return (one * other).sum() / np.sqrt((one * one).sum() * (other * other).sum())
+    """By Song's formula on Gram matrices, which is not how the library computes it."""
+    n = len(x)
+
+    def hsic(one, other):
+        k, m = ((v @ v.T) * (1 - np.eye(n)) for v in (one, other))
+        return (k * m).sum() + k.sum() * m.sum() / ((n - 1) * (n - 2)) - 2 * (k @ m).sum() / (n - 2)
+
+    x, y = np.asarray(x, np.float64), np.asarray(y, np.float64)
+    return hsic(x, y) / np.sqrt(hsic(x, x) * hsic(y, y))
 
 
 def shape(vectors):

@@ -18,6 +18,10 @@ def test_measure_prints_the_layers_and_keeps_progress_off_stdout(models, corpus,
     printed = capsys.readouterr()
     header, *rows = (line.split() for line in printed.out.splitlines())
     assert header[:3] == ["layer", "random_cosine", "self_sim"]
+    assert [name for name in header if "mev" in name] == [
+        "mev_centred",
+        "mev_centred_matched_adjusted",
+    ]
     expected = wordgeom.read_result(tmp_path).layers["self_sim"]
     assert [float(row[2]) for row in rows] == pytest.approx(list(expected), abs=5e-4)
     assert "100%" in printed.err
@@ -41,6 +45,8 @@ def test_measure_prints_the_layers_and_keeps_progress_off_stdout(models, corpus,
         ("measure {model} --corpus {corpus} --out {corpus}", "is a file"),
         ("measure {model} --corpus {corpus} --revision v2", "for models on Hugging Face"),
         ("measure {model} --corpus sample --column text", "are for files"),
+        ("measure {model} --start-token bos", "auto, none or a special token"),
+        ("measure {model} --corpus {corpus} --start-token <s>", "no special token '<s>'"),
         ("measure {model} --pool last", "unrecognized arguments"),
         ("measure {corpus} --corpus {corpus}", "give the folder"),
         ("probe {model} --task bshif", "did you mean"),

@@ -28,7 +28,7 @@ def test_curves_and_intervals_go_on_the_given_axes(results):
     assert_allclose(line.get_xydata(), layers[["layer", "mev"]])
     heights = band.get_paths()[0].vertices[:, 1]
     assert (heights.min(), heights.max()) == (layers["mev_low"].min(), layers["mev_high"].max())
-    assert (line.get_color(), ax.get_xlabel(), ax.get_ylabel()) == ("red", "layer", "MEV")
+    assert (line.get_color(), ax.get_xlabel(), ax.get_ylabel()) == ("red", "layer", "uncentred MEV")
     wg.plot_layers(results[0], "mev", ax=ax)
     assert legend_of(ax) == [AWKWARD, "bpe"]
 

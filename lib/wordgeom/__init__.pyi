@@ -1,4 +1,6 @@
 from . import metrics as metrics
+from .comparable import on_shared_words as on_shared_words
+from .comparable import what_differs as what_differs
 from .errors import WordgeomError as WordgeomError
 from .geometry.callback import GeometryCallback as GeometryCallback
 from .geometry.compare import compare as compare

@@ -246,21 +246,31 @@ def _measure(**arguments: Any) -> None:
     outcome = wordgeom.measure(distributed=True, **arguments)
     if not leads:
         return
-    _print(outcome.layers.loc[:, :"mev_adjusted"], arguments["out"])
+    _print(_main_columns(outcome.layers), arguments["out"])
 
 
 def _compare(**arguments: Any) -> None:
+    from wordgeom.metrics.measures import FOUR_FIGURES
+
     outcome = wordgeom.compare(**arguments)
-    main_ones = ["random_cosine", "self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted"]
-    shown = outcome.layers[outcome.layers["measure"].isin(main_ones)]
+    shown = outcome.layers[outcome.layers["measure"].isin(FOUR_FIGURES)]
     _print(shown.drop(columns="layer_b"), arguments["out"])
     moved = outcome.words[outcome.words["difference"] != 0]["word"][:10]
     print(f"\nThe words whose SelfSim moved most: {', '.join(moved) or 'none'}")
+    for name, (a, b) in outcome.run["inputs_differ"].items():
+        print(f"The inputs differ in their {name}: {a} for A, and {b} for B")
 
 
 def _track(**arguments: Any) -> None:
     outcome = wordgeom.track(**arguments)
-    _print(outcome.steps.loc[:, :"mev_adjusted"], arguments["out"])
+    _print(_main_columns(outcome.steps), arguments["out"])
+
+
+def _main_columns(table: Any) -> Any:
+    from wordgeom.metrics.measures import FOUR_FIGURES
+
+    raw = table.loc[:, :"intra_sim"]
+    return raw.join(table[["mev_centred", *FOUR_FIGURES[1:], "static_share"]])
 
 
 def _print(table: Any, out: str | None) -> None:

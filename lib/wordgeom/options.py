@@ -32,9 +32,9 @@ class Options(OptionSet):
     )
     start_token: str = option(
         "auto",
-        "auto gives a causal model a start token; none puts nothing before the first word",
+        "auto gives a causal model a start token; none puts nothing before the first word; or "
+        "name a special token, such as <|endoftext|>",
         group="method",
-        choices=("auto", "none"),
     )
     special_tokens: str = option(
         "keep",
@@ -95,6 +95,11 @@ class Options(OptionSet):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.layer_numbers()
+        if not re.fullmatch(r"auto|none|<.+>|\[.+]", self.start_token):
+            raise WordgeomError(
+                f"{flag('start_token')} is auto, none or a special token in brackets, not "
+                f"{self.start_token!r}"
+            )
         if self.memory_limits() and not self.device_map:
             raise WordgeomError(f"{flag('max_memory')} needs {flag('device_map')}")
 

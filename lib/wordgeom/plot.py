@@ -13,11 +13,17 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from wordgeom.comparable import on_shared_words, what_differs
 from wordgeom.errors import WordgeomError, suggestion
-from wordgeom.metrics.measures import labels
+from wordgeom.metrics.measures import FOUR_FIGURES, labels
 from wordgeom.results import Result
 
-_FOUR_FIGURES = ("random_cosine", "self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted")
+_FORMS = {
+    "_matched_adjusted": "{} − matched baseline",
+    "_matched_baseline": "matched baseline of {}",
+    "_adjusted": "{}, adjusted",
+    "_baseline": "baseline of {}",
+}
 _MARKERS = "osD^vP"
 
 
@@ -48,7 +54,11 @@ def plot_layers(
 
     The keys of a dictionary label the curves; otherwise the models' names do. `relative_depth`
     runs the axis from 0 to 1, as it does by default for models of different depths. `style` goes
-    to matplotlib's `plot`. Without `legend`, neither the curves nor the measure are named.
+    to matplotlib's `plot`.
+
+    Results that are given together are cut to their shared words, by `on_shared_words`. The legend
+    says so, and says `what_differs` among all curves of this column on the axes. Without `legend`,
+    none of that is written, and nor is the measure's name.
     """
     curves = _labelled(results)
     for label, result in curves:
@@ -57,8 +67,8 @@ def plot_layers(
             raise WordgeomError(f"{label} has no column {column!r}{hint}")
     if relative_depth is None:
         relative_depth = len({_depth(result) for _, result in curves}) > 1
-    ax = ax or _new_axes()
-    for label, result in curves:
+    ax, alike = ax or _new_axes(), on_shared_words([result for _, result in curves], column)
+    for (label, _), result in zip(curves, alike, strict=True):
         table = result.layers
         x = table["layer"] / (_depth(result) if relative_depth else 1)
         look: dict[str, Any] = {
@@ -76,7 +86,8 @@ def plot_layers(
         ax.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
     if legend:
         ax.set_ylabel(_name_of(column), parse_math=False)
-        _add_legend(ax)
+        drawn = [_CURVES[line] for line in ax.get_lines() if line in _CURVES]
+        _add_legend(ax, what_differs([c.result for c in drawn if c.column == column], column))
     return ax
 
 
@@ -124,7 +135,8 @@ def plot_differences(
     band = own["low"], own["high"]
     ax.fill_between(own["layer"], *band, color=line.get_color(), alpha=0.2, linewidth=0)
     ax.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
-    ax.set_xlabel("layer" if own["layer"].equals(own["layer_b"]) else "layer of a")
+    name = "layer" if own["layer"].equals(own["layer_b"]) else "layer of a"
+    ax.set_xlabel(_with_differences(name, comparison))
     ax.set_ylabel(f"{_name_of(measure)}\n(b − a)", parse_math=False)
     return ax
 
@@ -134,10 +146,10 @@ def plot_cka(comparison: Result, *, ax: Axes | None = None) -> Axes:
     grid = _table_of(comparison, "cka", "compare").pivot(index="layer_b", columns="layer_a")["cka"]
     ax = ax or _new_axes()
     image = ax.imshow(grid, cmap="viridis", vmin=0, vmax=1, origin="lower", aspect="auto")
-    for axis, layers, side in (ax.xaxis, grid.columns, "a"), (ax.yaxis, grid.index, "b"):
+    for axis, layers in (ax.xaxis, grid.columns), (ax.yaxis, grid.index):
         every = 1 + len(layers) // 9
         axis.set_ticks(range(0, len(layers), every), layers[::every])
-        axis.set_label_text(f"layer of {side}")
+    ax.set(xlabel=_with_differences("layer of a", comparison), ylabel="layer of b")
     ax.grid(False)
     ax.figure.colorbar(image, ax=ax, label="linear CKA")
     return ax
@@ -160,10 +172,8 @@ def plot_steps(
         raise WordgeomError("plot_steps takes a table with rows of step and layer, as track gives")
     _require_known(column, table.columns)
     ax, layers = ax or _new_axes(), sorted(table["layer"].unique())
-    named = {
-        *layers[:: 1 + len(layers) // 8],
-        layers[-1],
-    }  # the colours between speak for themselves
+    # The colours between these speak for themselves.
+    named = {*layers[:: 1 + len(layers) // 8], layers[-1]}
     for layer, shade in zip(layers, np.linspace(0.9, 0, len(layers)), strict=True):
         own, label = table[table["layer"] == layer], f"layer {layer}" if layer in named else None
         look: dict[str, Any] = {"color": colormaps["viridis"](shade), "marker": ".", "label": label}
@@ -181,7 +191,7 @@ def plot_steps(
 def picture_of_layers(result: Result) -> Figure:
     run = result.run
     figure, grid = _sheet(f"{run['model']['name']} on {run['corpus']['name']}", 2)
-    for ax, column in zip(grid.flat, _FOUR_FIGURES, strict=True):
+    for ax, column in zip(grid.flat, FOUR_FIGURES, strict=True):
         plot_layers(result, column, ax=ax, legend=False).set_ylabel(_name_of(column))
     return figure
 
@@ -189,7 +199,7 @@ def picture_of_layers(result: Result) -> Figure:
 def picture_of_comparison(result: Result) -> Figure:
     names = (f"{side}: {model['name']}" for side, model in result.run["models"].items())
     figure, grid = _sheet("\n".join(names), 3)
-    for ax, measure in zip(grid.flat, [*_FOUR_FIGURES, "effective_rank"], strict=False):
+    for ax, measure in zip(grid.flat, [*FOUR_FIGURES, "effective_rank"], strict=False):
         plot_differences(result, measure, ax=ax)
     plot_cka(result, ax=grid[-1, -1])
     return figure
@@ -197,7 +207,7 @@ def picture_of_comparison(result: Result) -> Figure:
 
 def picture_of_steps(result: Result) -> Figure:
     figure, grid = _sheet(f"Training, measured on {result.run['corpus']['name']}", 3)
-    for ax, column in zip(grid.flat, [*_FOUR_FIGURES, "effective_rank", "iso_score"], strict=True):
+    for ax, column in zip(grid.flat, [*FOUR_FIGURES, "effective_rank", "iso_score"], strict=True):
         plot_steps(result, column, ax=ax, legend=False)
     figure.legend(*ax.get_legend_handles_labels(), loc="outside right center")
     return figure
@@ -221,9 +231,16 @@ def _require_known(name: str, known: Iterable[str]) -> None:
         raise WordgeomError(f"there is no measure {name!r} in this result{suggestion(name, names)}")
 
 
+def _with_differences(label: str, comparison: Result) -> str:
+    names = ", ".join(comparison.run.get("inputs_differ", ()))
+    return f"{label}\n(inputs differ: {names})" if names else label
+
+
 def _name_of(column: str) -> str:
-    name = labels().get(stem := column.removesuffix("_adjusted"), stem)
-    return name if stem == column else f"{name}, adjusted"
+    for suffix, form in _FORMS.items():
+        if (stem := column.removesuffix(suffix)) != column and stem in labels():
+            return form.format(labels()[stem])
+    return labels().get(column, column)
 
 
 def _labelled(results: object) -> list[tuple[str, Result]]:
@@ -248,10 +265,11 @@ def _new_axes(**figure: Any) -> Axes:
     return pyplot.figure(layout="constrained", **figure).add_subplot()
 
 
-def _add_legend(ax: Axes) -> None:
+def _add_legend(ax: Axes, note: str = "") -> None:
     """Name the curves one by one, since matplotlib passes over a label that starts with _."""
     unnamed = ("_child", "_nolegend_")
     own = [line for line in ax.get_lines() if not str(line.get_label()).startswith(unnamed)]
     handles = list(dict.fromkeys([*own, *ax.get_legend_handles_labels()[0]]))
-    for text in ax.legend(handles, [str(one.get_label()) for one in handles]).get_texts():
+    names = [str(one.get_label()) for one in handles]
+    for text in ax.legend(handles, names, title=note, title_fontsize="small").get_texts():
         text.set_parse_math(False)  # a $ in a label is a dollar

@@ -10,12 +10,12 @@ import pytest
 import wordgeom
 from cells import code_cells, run_cell, tags
 from wordgeom.book import chapter as current
-from wordgeom.site.render import chapters
+from wordgeom.site.render import REPORT, chapters
 
 PUBLIC = {"wordgeom", "wordgeom.metrics", "wordgeom.book"}
 
 
-@pytest.mark.parametrize("chapter", chapters())
+@pytest.mark.parametrize("chapter", [REPORT, *chapters()])
 def test_a_chapter_uses_only_public_names(chapter):
     nodes = [node for cell in code_cells(chapter) for node in ast.walk(ast.parse(cell.source))]
     modules = {"wg": wordgeom}
@@ -35,7 +35,7 @@ def test_a_chapter_uses_only_public_names(chapter):
             assert node.attr in module.__all__, ast.unparse(node)
 
 
-@pytest.mark.parametrize("chapter", chapters())
+@pytest.mark.parametrize("chapter", [REPORT, *chapters()])
 def test_no_visible_cell_is_long(chapter):
     hidden = {"hide-input", "remove-input"}
     lengths = [len(c.source.splitlines()) for c in code_cells(chapter) if not hidden & tags(c)]

@@ -144,7 +144,13 @@ def test_a_released_comparison_and_steps_open_whole_and_are_todays(models, tmp_p
             HERE / name / f"{table}.csv", dtype={"word": str}, keep_default_na=False, na_values=""
         )
         pd.testing.assert_frame_equal(frame, saved)
-        pd.testing.assert_frame_equal(now.tables[table][list(frame)], frame, atol=2e-5)
+        today = now.tables[table][list(frame)]
+        if table == "differences":
+            today = today[today["measure"].isin(frame["measure"])].reset_index(drop=True)
+        corrected = ["cka"] if table == "cka" else []  # see CHANGELOG.md
+        pd.testing.assert_frame_equal(
+            today.drop(columns=corrected), frame.drop(columns=corrected), atol=2e-5
+        )
 
 
 def test_a_released_checkpoint_resumes_to_the_released_vectors(private_cache, tmp_path, capsys):

@@ -21,7 +21,7 @@ import wordgeom
 from cells import code_cells, run_cell, tags
 from figures import missing_series, undrawn_models
 from wordgeom.book.page import _figure_data
-from wordgeom.site.render import chapters, notebook_of
+from wordgeom.site.render import REPORT, chapters, notebook_of
 from wordgeom.static.benchmarks import NAMED_BENCHMARKS
 from wordgeom.static.vectors import Vectors
 
@@ -85,6 +85,22 @@ def test_a_chapter_that_measures_offers_the_readers_figure_and_tables(site, chap
     assert {"files/run-1/run.json", "files/run-2/words.csv"} <= offered
     assert [file for file in offered if not (site / file).stat().st_size] == []
     assert "relative depth" in (site / "files" / f"your_{chapter}.svg").read_text()
+
+
+def test_the_report_comes_first_and_has_the_readers_numbers(site):
+    front, page = ((site / f"notebooks/{name}.html").read_text() for name in ("overview", REPORT))
+    assert front.index('href="report.html"') < front.index('href="../book/scoreboard.html"')
+    assert f"We measured {html.escape(MODEL)} (revision" in page
+    assert "does not hold" not in page
+    drawn = pd.read_csv(site / "files" / "report_controls_1.csv").query(
+        "measure == 'random_cosine'"
+    )
+    curves = drawn.pivot(index="layer", columns="vectors")["value"]
+    whole = wordgeom.read_result(site / "files" / "run-1").layers["random_cosine"]
+    assert list(curves["the sample"]) == pytest.approx(list(whole), abs=1e-5)  # so small a corpus
+    dimensions = pd.read_csv(site / "files" / "report_dimensions_1.csv")
+    assert list(dimensions["cosine from all"]) == pytest.approx(list(whole), abs=1e-5)
+    assert (curves["without three dimensions"] != curves["the sample"]).all()
 
 
 def test_the_readers_vectors_and_models_are_scored(site):
@@ -229,7 +245,7 @@ def test_plain_papermill_refuses_a_misspelt_parameter(tmp_path):
 
 def test_notebooks_are_chapters_and_hold_no_outputs():
     folder = notebook_of("any").parent
-    assert {path.stem for path in folder.glob("*.ipynb")} == set(chapters())
-    for chapter in chapters():
+    assert {path.stem for path in folder.glob("*.ipynb")} == {REPORT, *chapters()}
+    for chapter in [REPORT, *chapters()]:
         cells = json.loads(notebook_of(chapter).read_text())["cells"]
         assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)

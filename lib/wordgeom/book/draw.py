@@ -40,6 +40,7 @@ __all__ = [
     "look_of",
     "model_panels",
     "network",
+    "note",
     "one_legend",
     "panels",
     "percent_ticks",
@@ -267,6 +268,11 @@ def include(axes: Axes, low: float, high: float) -> None:
     """Widen the y axis to take in this range. It never narrows it, so no data is hidden."""
     axes.update_datalim([(0, low), (0, high)], updatex=False)
     axes.autoscale_view()
+
+
+def note(axes: Axes, text: str) -> None:
+    """Write a caution above a panel, such as `what_differs` gives."""
+    axes.set_title(text, loc="left", size="x-small", weight="normal", color=GREY)
 
 
 def zero_line(axes: Axes) -> None:

@@ -13,8 +13,7 @@ import wordgeom as wg
 from wordgeom import Result, Vectors
 from wordgeom.book import draw
 from wordgeom.book.chapters import QUICK_SENTENCES, STORED_RUNS, chapter
-from wordgeom.book.claims import Claim, finding_cell
-from wordgeom.book.ethayarajh import applies_to, word_ranks
+from wordgeom.book.ethayarajh import word_ranks
 from wordgeom.book.model_names import BERT, GPT2, STAND_INS
 from wordgeom.book.page import files_folder, links, show_figure, show_table, show_text
 from wordgeom.book.parameters import Parameters
@@ -101,24 +100,27 @@ class YourRun:
         relative = len({result.run["model"]["depth"] for result in everything}) > 1
         across = min(2, len(columns))
         down = -(-len(columns) // across)
-        height = 2.6 * down + 0.3 + 0.2 * len(everything)
+        height = 2.9 * down + 0.3 + 0.2 * len(everything)
         figure, grid = draw.panels(down, across, height, squeeze=False)
-        legends = {id(result): _legend(label, result) for label, result in self.runs.items()}
+        styles, legends = list(self._styles()), {}
         for axes, (column, title) in zip(grid.flat, columns.items(), strict=True):
-            for index, result in enumerate(self.runs.values()):
-                label, colour, marker = draw.reader_look(legends[id(result)], index)
-                style = draw.style(result, label=label, color=colour, marker=marker, zorder=3)
+            alike = wg.on_shared_words(everything, column)
+            for result, style in zip(alike, styles, strict=True):
                 wg.plot_layers(result, column, ax=axes, relative_depth=relative, **style)
-            for result in self.references:
-                style = draw.style(
-                    result, label=_legend(draw.label_of(result), result), linewidth=1.2
-                )
-                wg.plot_layers(result, column, ax=axes, relative_depth=relative, **style)
+                legends[id(result)] = style["label"]
+            draw.note(axes, wg.what_differs(alike, column))
             draw.include(axes, 0, 0.05)
             draw.zero_line(axes)
             axes.set_ylabel(title)
         draw.one_legend(figure, columns=1)
         show_figure(figure, name, draw.plotted_data(figure, legends))
+
+    def _styles(self) -> Iterator[dict[str, Any]]:
+        for index, (name, result) in enumerate(self.runs.items()):
+            label, colour, marker = draw.reader_look(_legend(name, result), index)
+            yield draw.style(result, label=label, color=colour, marker=marker, zorder=3)
+        for result in self.references:
+            yield draw.style(result, label=_legend(draw.label_of(result), result), linewidth=1.2)
 
     def layers(self, columns: dict[str, str]) -> pd.DataFrame:
         tables = [result.layers.assign(model=label) for label, result in self.runs.items()]
@@ -132,24 +134,10 @@ class YourRun:
             rows.append([label, ", ".join(words[:shown]), ", ".join(words[::-1][:shown])])
         return pd.DataFrame(rows, columns=["model", "least self-similar", "most self-similar"])
 
-    def check(self, claims: list[Claim]) -> None:
-        if not chapter.is_full:
-            show_text("A quick build checks no claim.")
-            return
-        rows = [
-            [f"{claim.number}. {claim.statement}", label, finding_cell(claim.test(result))]
-            for claim in claims
-            for label, result in self.runs.items()
-            if applies_to(claim, result)
-        ]
-        show_table(
-            pd.DataFrame(rows, columns=["the paper's claim", "model", "in your run"], dtype=object)
-        )
-
 
 def _legend(label: str, result: Result) -> str:
     text = draw.shortened(f"{label} on {result.run['corpus']['name']}", 70)
-    return f"{text} (measured, {draw.source_of(result)})"
+    return f"{text} ({result.run['counts']['sentences']:,} sentences, {draw.source_of(result)})"
 
 
 def geometry() -> YourRun:

@@ -50,8 +50,9 @@ def compare(
 
     The `Result` has the frames `layers` (each difference b − a, with a paired 95% interval),
     `words` and `cka`. Tokenizers and depths may differ: each layer of `a` is paired with the layer
-    of `b` at the nearest relative depth. Only one model is loaded at a time. With `out`, the tables
-    and a picture are written to that folder. The other arguments are those of `measure`.
+    of `b` at the nearest relative depth. Models that share a vocabulary get one start token, and
+    `run["inputs_differ"]` has what still differs. Only one model is loaded at a time. With `out`,
+    the tables and a picture are written to that folder. The other arguments are those of `measure`.
     """
     measures = chosen_measures(standardised, word_measures, layer_measures)
     chosen = Options.of(options)
@@ -86,6 +87,7 @@ class _Side:
     device: torch.device
     weights: int  # bytes
     unknown: int | None  # the id of its unknown piece
+    special: dict[str, int]  # the ids of its special tokens
     held: object  # the transformer, if it is the caller's
 
     @classmethod
@@ -93,9 +95,19 @@ class _Side:
         model = open_model(job.source, job.options)
         reading = encode_corpus(model, job.source, job.corpus, replace(job.options, layers=None))
         unknown = getattr(model.tokenizer, "unk_token_id", None)
+        special = {} if model.tokenizer is None else model.tokenizer.get_added_vocab()
         weights = weight_bytes(model.network)
         held = model.network if isinstance(model, CallersTransformer) else None
-        return cls(job, reading, job.record(model), model.device, weights, unknown, held)
+        return cls(job, reading, job.record(model), model.device, weights, unknown, special, held)
+
+    @property
+    def start_token(self) -> Any:
+        return self.record["model"]["start_token"]
+
+    def starting_with(self, token: str) -> "_Side":
+        if token == self.start_token:
+            return self
+        return _unloading(self.job, _Side.of(self.job.with_start_token(token)))
 
     @property
     def row_bytes(self) -> int:
@@ -124,6 +136,10 @@ def _run(*jobs: Measurement) -> Result:
     started, options = time.perf_counter(), jobs[0].options
     a, b = (_unloading(job, _Side.of(job)) for job in jobs)
     _require_two_networks(a, b)
+    record = {name: value for name, value in a.record.items() if name != "model"}
+    if token := _shared_start_token(a, b):
+        a, b = a.starting_with(token), b.starting_with(token)
+    inputs_differ = _differences_of_input(a, b)
     depth_a, depth_b = (side.record["model"]["depth"] for side in (a, b))
     layers = options.layer_numbers() or a.reading.layers
     if layers[-1] > depth_a:
@@ -148,7 +164,8 @@ def _run(*jobs: Measurement) -> Result:
     warnings = [f"{name}: {w}" for name, s in (("a", a), ("b", b)) for w in s.reading.warnings]
     run = {
         "models": {"a": a.record["model"], "b": b.record["model"]},
-        **{name: value for name, value in a.record.items() if name != "model"},
+        **record,
+        "inputs_differ": inputs_differ,
         "counts": counts,
         "warnings": warnings + plan.warnings,
         "seconds": round(time.perf_counter() - started, 1),
@@ -170,6 +187,28 @@ def _require_two_networks(a: _Side, b: _Side) -> None:
             "both models are one network in memory, so nothing can differ. Training and PEFT "
             "change a network in place; load a copy.deepcopy() of it from before the change."
         )
+
+
+def _shared_start_token(a: _Side, b: _Side) -> str | None:
+    """Choose one of the two start tokens, for models that cut words into the same pieces.
+
+    The lower id wins, so that the models' order does not matter. Chat tokens are added last.
+    """
+    if a.reading.pieces_checksum != b.reading.pieces_checksum:
+        return None
+    in_both = dict(a.special.items() & b.special.items())
+    tokens: list[str] = [side.start_token for side in (a, b) if side.start_token in in_both]
+    return min(tokens, key=in_both.__getitem__, default=None)
+
+
+def _differences_of_input(a: _Side, b: _Side) -> dict[str, list[Any]]:
+    """Give the two start tokens, and the two counts of pieces, where the models' inputs differ."""
+    found = {}
+    if a.start_token != b.start_token:
+        found["start token"] = [a.start_token, b.start_token]
+    if a.reading.pieces_checksum != b.reading.pieces_checksum:
+        found["pieces"] = [side.reading.counts["pieces"] for side in (a, b)]
+    return found
 
 
 def _keep_what_both_read(a: _Side, b: _Side) -> dict[str, int]:

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.linalg import matrix_norm
 
 from wordgeom.devices import measuring
 from wordgeom.geometry.accumulate import Measured
 from wordgeom.geometry.tables import layer_table
 from wordgeom.metrics.intervals import mean_and_margin
 from wordgeom.metrics.isotropy import centre
+from wordgeom.metrics.similarity import unbiased_hsic
 from wordgeom.metrics.tensors import as_float64, device_with_room
 from wordgeom.text.occurrences import Occurrences
 
@@ -26,7 +26,7 @@ def difference_table(
     margins = {name: margin.numpy() for name, margin in _paired_margins(a, b, columns)}
     whole = [name for m in a.measures if m.per == "layer" for name in m.labels]
     tables = []
-    for name in dict.fromkeys([*margins, *whole]):
+    for name in dict.fromkeys([*margins, *whole, "static_share"]):
         difference, margin = other[name] - one[name], margins.get(name, np.nan)
         values = {"a": one[name], "b": other[name], "difference": difference}
         ends = {"low": difference - margin, "high": difference + margin}
@@ -62,6 +62,8 @@ def _paired_margins(a: Measured, b: Measured, columns: list[int]) -> Iterator[tu
                 yield f"{name}_adjusted", margin(gaps[name]).hypot(margin(random))
             elif measure.baseline:
                 yield f"{name}_adjusted", margin(gaps[name])
+                baseline = b.matched_baselines[name][:, columns] - a.matched_baselines[name]
+                yield f"{name}_matched_adjusted", margin(gaps[name] - baseline)
 
 
 def moved_words(
@@ -93,8 +95,8 @@ def cka_table(
     a, b = a.to(device), b.to(device)
     for layer in (*a.unbind(dim=1), *b.unbind(dim=1)):
         x = centre(as_float64(layer))
-        layer.copy_(x / matrix_norm(x.T @ x).sqrt())
-    products = (x.T @ y for x in a.unbind(dim=1) for y in b.unbind(dim=1))
-    cka = torch.stack([matrix_norm(as_float64(p)) for p in products]).square().clamp(max=1)
+        layer.copy_(x / unbiased_hsic(x, x) ** 0.25)  # so that CKA's denominator is 1
+    alike = [unbiased_hsic(x, y) for x in a.unbind(dim=1) for y in b.unbind(dim=1)]
+    cka = torch.stack(alike).clamp(max=1)
     pairs = pd.MultiIndex.from_product([layers_a, layers_b], names=["layer_a", "layer_b"])
     return pd.DataFrame({"cka": cka.cpu().numpy()}, pairs).reset_index()

@@ -195,7 +195,8 @@ class Measurement(Job):
         if model.tokenizer is None:
             return model, *self._read(model)
         limit = getattr(model, "max_length", None)
-        reads_as = str([tokenizer_digest(model.tokenizer), model.kind, layers, model.width, limit])
+        tokenizer = tokenizer_digest(model.tokenizer), self.options.start_token
+        reads_as = str([tokenizer, model.kind, layers, model.width, limit])
         if reads_as not in self.prepared:
             self.prepared[reads_as] = self._read(model)
         return model, *self.prepared[reads_as]
@@ -217,7 +218,7 @@ class Measurement(Job):
         result = measure_stream(stream, plan, self.measures, processes)
         self.source.require_unchanged()
         run = self.record(model) | result.run
-        run["tokenizer"] = tokenizer_digest(model.tokenizer)
+        run["pieces_checksum"] = reading.pieces_checksum
         run["counts"] = reading.counts | run["counts"]
         run["warnings"] = reading.warnings + run["warnings"]
         return Result(result.tables, run | {"seconds": _seconds_since(started)})

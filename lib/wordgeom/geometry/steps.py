@@ -37,6 +37,12 @@ class Steps:
     def result(self) -> Result:
         return Result(dict(self.tables), self.run)
 
+    def start_token_for(self, found: Result) -> str | None:
+        """Name the earlier steps' start token, if that alone sets this measurement apart."""
+        earlier = self.run.get("model", {}).get("start_token")
+        has_same_pieces = self.run.get("pieces_checksum") == found.run["pieces_checksum"]
+        return earlier if has_same_pieces and earlier != found.run["model"]["start_token"] else None
+
     def require_like(self, found: Result, training_run: str | None = None) -> None:
         """Refuse a measurement that was made in another way than the rows so far."""
         if self.table.empty:
@@ -59,7 +65,7 @@ class Steps:
         rows.insert(0, "step", step)
         table = _joined(self.table[~is_this], rows)
         self.tables["steps"] = table.sort_values("step", kind="stable", ignore_index=True)
-        kept = ("method_version", "model", "corpus", "options", "counts", "tokenizer")
+        kept = ("method_version", "model", "corpus", "options", "counts", "pieces_checksum")
         earlier, self.run = self.run, {name: found.run[name] for name in kept if name in found.run}
         revision = {str(step): found.run["model"]["revision"]}
         self.run["training_run"] = training_run or earlier.get("training_run")
@@ -96,13 +102,16 @@ def _joined(*tables: pd.DataFrame) -> pd.DataFrame:
 def _settings(run: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
     """Collect all that a row depends on, apart from the weights."""
     options = {flag(name): value for name, value in run["options"].items() if name != "layers"}
+    # A named token and the same one chosen by `auto` give the same input.
+    options[flag("start_token")] = "none" if run["options"]["start_token"] == "none" else "a token"
     return {
         "version of the method": run["method_version"],
         "training run": run.get("training_run"),
         "corpus": f"checksum {run['corpus']['sha256'][:12]}",
         **options,
         **{f"{name} of model": run["model"][name] for name in ("kind", "depth", "width")},
-        "tokenizer": run.get("tokenizer"),
+        "tokenizer": run.get("pieces_checksum"),
+        "start token": run["model"].get("start_token"),
         # These differ too if another release read the same text in another way.
         **{
             f"count of {name}": run["counts"].get(name)
@@ -115,4 +124,5 @@ def _settings(run: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
 
 def _columns_beyond_the_usual(rows: pd.DataFrame) -> str:
     added = rows.loc[:, "intrinsic_dimension":].columns[1:]
-    return ", ".join(name for name in added if not name.endswith(("_low", "_high"))) or "the usual"
+    names = [name for name in added if not name.endswith(("_low", "_high"))]
+    return ", ".join(name for name in names if name != "static_share") or "the usual"

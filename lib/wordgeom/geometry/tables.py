@@ -9,6 +9,7 @@ from torch import Tensor
 
 from wordgeom.geometry.accumulate import Measured
 from wordgeom.metrics.intervals import mean_and_margin
+from wordgeom.metrics.similarity import static_share
 from wordgeom.text.occurrences import Occurrences
 
 HEADLINE = [
@@ -38,6 +39,8 @@ def layer_table(layers: Sequence[int], found: Measured) -> pd.DataFrame:
                 excess, its_margin = mean_and_margin(values - found.matched_baselines[name])
                 columns[f"{name}_matched_baseline"] = mean - excess
                 columns |= _interval(f"{name}_matched_adjusted", excess, its_margin)
+    share = static_share(*mean_and_margin(found.values["self_sim"]), random, random_margin)
+    columns |= _interval("static_share", *share)
     table = pd.DataFrame({name: values.numpy() for name, values in columns.items()})
     return table[list(dict.fromkeys([*HEADLINE, *columns]))]
 

@@ -48,7 +48,8 @@ def track(
     step is read from a name such as `checkpoint-500`, or else from `trainer_state.json`.
     `tokenizer` is a name, a folder or an object, for checkpoints that were saved without one. With
     `out`, the table and a picture are written after every step, and the steps that are already
-    there are kept. The other arguments are those of `measure`.
+    there are kept. Every checkpoint gets the first one's start token. The other arguments are
+    those of `measure`.
     """
     measures = chosen_measures(standardised, word_measures, layer_measures)
     chosen, steps, models = Options.of(options), Steps(out, corpus), _by_step(checkpoints)
@@ -63,6 +64,8 @@ def track(
             job = replace(first, source=replace(source, tokenizer=own_tokenizer))
             was_cached = job.from_the_cache() is not None
             found = job.cached()
+            if chosen.start_token == "auto" and (token := steps.start_token_for(found)):
+                first, found = first.with_start_token(token), job.with_start_token(token).cached()
         except WordgeomError as error:
             if step == min(models) or not _is_unfinished_or_gone(model, step == max(models)):
                 hint = f" Or name one with {flag('tokenizer')}."

@@ -46,7 +46,7 @@ MEASURES = [
     Measure({"self_sim": "SelfSim"}, "word", SelfSimilarity, is_cosine=True),
     Measure({"intra_sim": "IntraSim"}, "sentence", IntraSentenceSimilarity, is_cosine=True),
     Measure(
-        {"mev": "MEV", "mev_centred": "centred MEV", "mev_released": "released MEV"},
+        {"mev": "uncentred MEV", "mev_centred": "centred MEV", "mev_released": "released MEV"},
         "word",
         explainable_variance,
         baseline=explainable_variance_of_groups,
@@ -62,6 +62,14 @@ MEASURES = [
     ),
 ]
 
+# What the pictures and the printed tables show: the paper's four figures, as the book advises.
+FOUR_FIGURES = (
+    "random_cosine",
+    "self_sim_adjusted",
+    "intra_sim_adjusted",
+    "mev_centred_matched_adjusted",
+)
+
 # Measured on request, after each dimension is z-scored.
 STANDARDISED = [
     Measure({"self_sim_standardised": "SelfSim, z-scored"}, "word", SelfSimilarity),
@@ -70,5 +78,6 @@ STANDARDISED = [
 
 
 def labels() -> dict[str, str]:
-    """Return the axis label of every built-in column that is not derived from another."""
-    return {name: text for m in (*MEASURES, *STANDARDISED) for name, text in m.labels.items()}
+    """Return the axis label of every built-in column, but for baselines and adjusted forms."""
+    measured = {name: text for m in (*MEASURES, *STANDARDISED) for name, text in m.labels.items()}
+    return measured | {"static_share": "static share of the variance"}

@@ -3,7 +3,6 @@
 import numpy as np
 import torch
 from torch import Tensor
-from torch.linalg import matrix_norm
 
 from wordgeom.metrics.accumulator import Accumulator, Batch, Layout, in_one_batch
 from wordgeom.metrics.tensors import add_rows, as_float64, dot, squared_norm, sum_by, unit
@@ -100,12 +99,38 @@ def similarity_by_dimension(vectors: Tensor, sentence: Tensor) -> Tensor:
     return by_dimension / pairs(m.new_tensor(len(m)))
 
 
-def linear_cka(x: Tensor, y: Tensor) -> Tensor:
-    """How alike two sets of vectors for the same n items are, up to a rotation and a scale.
+def static_share(
+    self_sim: Tensor, margin: Tensor, random: Tensor, random_margin: Tensor
+) -> tuple[Tensor, Tensor]:
+    """Give the share of the unit vectors' variance that lies between words, and its margin.
 
-    Kornblith et al. (2019): (n, ..., d) and (n, ..., e) to (...), from 0 to 1.
+    A word's vectors vary about their mean by 1 − SelfSim, and all vectors by 1 − Random.
+    """
+    share = (self_sim - random) / (1 - random)
+    return share, margin.hypot((1 - share) * random_margin) / (1 - random)
+
+
+def linear_cka(x: Tensor, y: Tensor) -> Tensor:
+    """Tell how alike two sets of vectors for the same n items are, up to a rotation and a scale.
+
+    Kornblith et al. (2019), by the unbiased estimator: (n, ..., d) and (n, ..., e) to (...). It is
+    1 for the same arrangement and about 0, on either side, for unrelated ones. It needs n ≥ 4.
     """
     x, y = (as_float64(v).movedim(0, -2) for v in (x, y))
     x, y = x - x.mean(dim=-2, keepdim=True), y - y.mean(dim=-2, keepdim=True)
-    alike: Tensor = matrix_norm(y.mT @ x) ** 2 / (matrix_norm(x.mT @ x) * matrix_norm(y.mT @ y))
-    return alike
+    return unbiased_hsic(x, y) / (unbiased_hsic(x, x) * unbiased_hsic(y, y)).sqrt()
+
+
+def unbiased_hsic(x: Tensor, y: Tensor) -> Tensor:
+    """Estimate the dependence of centred (..., n, d) and (..., n, e), as Song et al. (2012) do.
+
+    It leaves out each item's product with itself, which makes even noise look alike.
+    """
+    n = x.shape[-2]
+    own_x, own_y = as_float64(squared_norm(x)), as_float64(squared_norm(y))
+    all_pairs = as_float64(x.mT @ y).square().sum(dim=(-2, -1))
+    if n < 4:
+        return all_pairs.fill_(torch.nan)
+    totals = own_x.sum(dim=-1) * own_y.sum(dim=-1)
+    others = all_pairs - n / (n - 2) * dot(own_x, own_y) + totals / ((n - 1) * (n - 2))
+    return others / (n * (n - 3))

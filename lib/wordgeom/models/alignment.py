@@ -5,14 +5,14 @@ import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from itertools import takewhile
 from operator import itemgetter
 from typing import Any, NamedTuple
 
 import sentencex
 
-from wordgeom.errors import WordgeomError, flag
+from wordgeom.errors import WordgeomError, flag, suggestion
 from wordgeom.models.backend import Encoded
 from wordgeom.options import Options
 from wordgeom.text.words import Span, spelling, word_spans
@@ -144,12 +144,22 @@ class Aligner:
             return False
         return not token.strip("▁") or not self.tokenizer.convert_tokens_to_string([token]).strip()
 
+    @cached_property
+    def _named_start_token(self) -> int:
+        name, special = self.options.start_token, self.tokenizer.get_added_vocab()
+        if name not in special:
+            hint = suggestion(name, list(special)[:20])
+            raise WordgeomError(f"the tokenizer has no special token {name!r}{hint}")
+        return int(special[name])
+
     def _opening(self, added: list[int], body: list[int]) -> list[int]:
         if self.options.start_token == "none":
             return []
         # A chat template brings its own start token.
         if self.causal and body and body[0] in self.markers and added in ([], body[:1]):
             return []
+        if self.options.start_token != "auto":
+            return [self._named_start_token]
         if added or not self.causal:
             return added
         for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):

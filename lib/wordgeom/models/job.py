@@ -8,7 +8,7 @@ from wordgeom.devices import choose_device
 from wordgeom.models.backend import Backend
 from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.loading import dtype_of
-from wordgeom.models.reading import Reading, encoder_for, require_enough_words
+from wordgeom.models.reading import Reading, encoder_for, require_enough_words, start_token_of
 from wordgeom.models.sources import ModelLike, Source, resolve
 from wordgeom.options import Options
 from wordgeom.store import key_of
@@ -35,6 +35,9 @@ class Job:
 
     def with_model(self, model: ModelLike) -> Self:
         return replace(self, source=_source(model, self.options))
+
+    def with_start_token(self, token: str) -> Self:
+        return replace(self, options=replace(self.options, start_token=token))
 
     @property
     def key(self) -> str:
@@ -64,6 +67,7 @@ class Job:
     def record(self, model: Backend) -> dict[str, Any]:
         """Return what run.json says of the inputs."""
         shape = {"kind": model.kind, "depth": model.depth, "width": model.width}
+        shape["start_token"] = start_token_of(model, self.options)
         found = self.under_these_names({"model": {"revision": self.source.revision, **shape}})
         if self.source.in_memory:
             found["options"]["dtype"] = dtype_of(model)

@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 from wordgeom.errors import WordgeomError, flag
 from wordgeom.models.backend import Backend, Encoded
 from wordgeom.models.released import released_encoder
 from wordgeom.models.sources import Source
 from wordgeom.options import Options
+from wordgeom.store import key_of
 from wordgeom.text.corpora import Corpus
 from wordgeom.text.occurrences import Occurrences, protocol_of
 from wordgeom.text.words import Span, require_segmented, words_of
@@ -26,6 +28,11 @@ class Reading:
     layers: list[int]
     counts: dict[str, int]
     warnings: list[str]
+
+    @cached_property
+    def pieces_checksum(self) -> str:
+        """It is the same for two tokenizers that give every word the same ids."""
+        return key_of({"ids": [s.ids[a:b] for s in self.sentences for a, b in s.spans]})
 
 
 def _own_encoder(_: Source) -> Encoder:
@@ -64,6 +71,17 @@ def encode_corpus(model: Backend, source: Source, corpus: Corpus, options: Optio
     warnings = warnings_of(counts)
     layers = layers_of(model, source, options)
     return Reading(sentences, table_of(sentences, options), layers, dict(counts), warnings)
+
+
+def start_token_of(model: Backend, options: Options) -> str | None:
+    """Name the special token that the model reads before a sentence, if there is one."""
+    if model.tokenizer is None or options.protocol != "standard":
+        return None
+    (trial,) = model.encode(["a"], options, Counter())
+    if not trial.spans or trial.spans[0].start == 0:
+        return None
+    token = model.tokenizer.added_tokens_decoder.get(trial.ids[0])
+    return None if token is None else str(token.content)
 
 
 def table_of(sentences: list[Encoded], options: Options) -> Occurrences:

@@ -19,8 +19,6 @@ def api_reference(module_name: str) -> str:
     module, parts = import_module(module_name), []
     for name in sorted(module.__all__, key=str.lower):
         value = getattr(module, name)
-        if name == "metrics":  # it has a reference of its own
-            continue
         if isinstance(value, ModuleType):
             names = ", ".join(f"`{inner}`" for inner in value.__all__)
             about = _docstring(value).partition("\n\n")[0]

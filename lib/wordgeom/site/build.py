@@ -19,7 +19,7 @@ from wordgeom.options import Options
 from wordgeom.paths import book_sources, cache_folder, require_writable, user_path
 from wordgeom.probing.tasks import senteval_files
 from wordgeom.results import read_result
-from wordgeom.site.render import Stage, chapters, notebook_of
+from wordgeom.site.render import REPORT, Stage, chapters, notebook_of
 from wordgeom.site.runner import execute, execute_all
 from wordgeom.static.vector_files import locate
 from wordgeom.store import key_of, locked, replacing
@@ -43,8 +43,8 @@ def build(
 ) -> Path:
     """Build the book into `out`, and return that folder.
 
-    `models`, `corpus` and the options add a "Your run" section to the
-    chapters that measure models, and `vectors` to those that score static vectors.
+    `models`, `corpus` and the options put a report on your models first, and add a "Your run"
+    section to the chapters that measure models. `vectors` adds one to those that score vectors.
     `senteval` is a folder of SentEval's files, on which the models are then probed.
     `recompute` is True for every chapter, or the name of one. `only` names the chapters to
     build, and the site then holds no others.
@@ -57,11 +57,13 @@ def build(
         raise WordgeomError(
             f"{flag('quick', True)} already computes everything; leave out {flag('recompute')}"
         )
-    measured = chapters() if parameters.quick else chosen_chapters(recompute)
+    measured = [REPORT, *chapters()] if parameters.quick else chosen_chapters(recompute)
     wanted = [
         n for name in ([only] if isinstance(only, str) else only) for n in chosen_chapters(name)
     ]
     built = [name for name in chapters() if name in wanted or not wanted]
+    if parameters.has_own_run and not wanted:
+        built.insert(0, REPORT)
     if isinstance(recompute, str) and recompute not in built:
         raise WordgeomError(
             f"{flag('recompute', recompute)} needs that chapter; add it to {flag('only')}"

@@ -22,6 +22,7 @@ from wordgeom.site.scoreboard import conclusion_tables, scoreboard_tables
 from wordgeom.site.tables import census_tables, status_tables, timings_table
 from wordgeom.text.downloads import MANIFEST
 
+REPORT = "report"  # the notebook on a reader's model, which is in a site only if they give one
 _QUICK_NOTICE = (
     "Quick build: figures and tables come from small models on a little text. "
     "The text describes the full runs, and no verdict is given."
@@ -73,12 +74,15 @@ class Stage:
     def add_notebook(self, chapter: str, executed: nbformat.NotebookNode) -> None:
         path = self.folder / "notebooks" / f"{chapter}.ipynb"
         nbformat.write(for_publication(executed), path)
+        if chapter == REPORT:
+            self._put_first("Your model", f"notebooks/{chapter}")
 
     def add_page(self, name: str, markdown: str) -> None:
         (self.folder / "book" / f"{name}.md").write_text(markdown, encoding="utf-8")
-        self.contents["parts"].insert(
-            0, {"caption": "This build", "chapters": [{"file": f"book/{name}"}]}
-        )
+        self._put_first("This build", f"book/{name}")
+
+    def _put_first(self, caption: str, file: str) -> None:
+        self.contents["parts"].insert(0, {"caption": caption, "chapters": [{"file": file}]})
 
     def render(self, recomputed: Path | None = None) -> Path:
         self.config["parse"]["myst_substitutions"] = {
