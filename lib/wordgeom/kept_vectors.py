@@ -1,10 +1,9 @@
 """Vectors that arrive sentence by sentence, kept until the pass is over and read back by word."""
 
-import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, NamedTuple
 
 import numpy as np
@@ -25,10 +24,9 @@ class _InMemory:
     def __init__(self, shape: tuple[int, int, int], device: torch.device) -> None:
         self.table = torch.empty(shape, device=device)
 
-    def write(self, slots: Indices, vectors: Tensor, chosen: Indices) -> None:
+    def append(self, first: int, vectors: Tensor, chosen: Indices) -> None:
         source = torch.as_tensor(chosen, device=vectors.device)
-        target = torch.as_tensor(slots, device=self.table.device)
-        self.table.index_copy_(0, target, vectors.index_select(0, source).to(self.table.device))
+        self.table[first : first + len(chosen)].copy_(vectors.index_select(0, source))
 
     def read(self, slots: Indices, layers: slice) -> Tensor:
         index = torch.as_tensor(slots, device=self.table.device)
@@ -41,11 +39,9 @@ class _InFile:
     def __init__(self, shape: tuple[int, int, int], file: IO[bytes]) -> None:
         self.file, (_, self.layers, self.width) = file, shape
 
-    def write(self, slots: Indices, vectors: Tensor, chosen: Indices) -> None:
-        values = vectors.cpu().numpy()
-        for slot, row in zip(slots.tolist(), chosen.tolist(), strict=True):
-            self.file.seek(4 * self.width * self.layers * slot)
-            self.file.write(values[row].data)
+    def append(self, first: int, vectors: Tensor, chosen: Indices) -> None:
+        self.file.seek(4 * self.width * self.layers * first)
+        self.file.write(vectors.cpu().numpy()[chosen].ravel().data)
 
     def read(self, slots: Indices, layers: slice) -> Tensor:
         vectors = np.empty((len(slots), layers.stop - layers.start, self.width), np.float32)
@@ -61,7 +57,10 @@ class _Part(NamedTuple):
 
 
 class KeptVectors:
-    """Some occurrences' vectors. Each process keeps those that it computed."""
+    """Some occurrences' vectors. Each process keeps those that it computed.
+
+    They are stored in the order of their arrival, since scattered writes take twice as long.
+    """
 
     def __init__(
         self,
@@ -74,12 +73,14 @@ class KeptVectors:
         self.layout, self.store = layout, store
         self.holder, self.processes = holder, processes
         self.device = summing_device(layout.device)
-        self.slot = np.full(layout.occurrences, -1)
-        self.slot[own_rows] = np.arange(len(own_rows))
+        self.is_wanted = np.isin(np.arange(layout.occurrences), own_rows)
+        self.slot, self.stored = np.full(layout.occurrences, -1), 0
 
     def update(self, batch: Batch) -> None:
-        slots = self.slot[batch.rows]
-        self.store.write(slots[slots >= 0], batch.vectors, np.flatnonzero(slots >= 0))
+        chosen = np.flatnonzero(self.is_wanted[batch.rows])
+        self.store.append(self.stored, batch.vectors, chosen)
+        self.slot[batch.rows[chosen]] = self.stored + np.arange(len(chosen))
+        self.stored += len(chosen)
 
     def read(self, rows: Indices, layers: slice | None = None) -> Tensor:
         """Return the vectors of some of this process's rows."""
@@ -146,8 +147,7 @@ def keeping(
 ) -> Iterator[KeptVectors]:
     """Make room for these rows: on the GPU if they fit, else on disk or in main memory.
 
-    The rows are distinct, and best in the order in which they will be read, since a disk is quick
-    only then. `holder` gives each occurrence the rank of the process that computes its vector.
+    The rows are distinct. `holder` gives each occurrence the rank of the process that computes it.
     """
     holder = np.zeros(layout.occurrences, np.int64) if holder is None else holder
     own = rows[holder[rows] == processes.rank]
@@ -165,16 +165,7 @@ def keeping(
         )
     # The file has no name, so the system frees it however the process ends.
     with tempfile.TemporaryFile(dir=folder, buffering=512) as file:
-        if size and hasattr(os, "posix_fallocate"):  # scattered writes are slow in a sparse file
-            with suppress(OSError):
-                os.posix_fallocate(file.fileno(), 0, size)
         yield KeptVectors(own, layout, _InFile(shape, file), holder, processes)
-
-
-def in_reading_order(groups: Iterable[Indices]) -> Indices:
-    """Join groups of rows in the order in which `apply` reads them, with each row once."""
-    rows = np.concatenate(sorted(groups, key=len))
-    return rows[np.sort(np.unique(rows, return_index=True)[1])]
 
 
 def _side_by_side(rows: Tensor, holder: Indices, sizes: Indices) -> Tensor:

@@ -13,7 +13,6 @@ import naive
 import tiny
 import wordgeom as wg
 from wordgeom.models import embedding
-from wordgeom.models.transformer import Transformer
 from wordgeom.text.words import normalise, offsets_before_normalising, word_spans
 
 
@@ -62,7 +61,9 @@ def test_batches_join_up_to_the_whole(models, corpus, monkeypatch):
 def test_a_corpus_too_large_for_memory_is_refused_before_the_model_runs(models, monkeypatch):
     model = wg.load_model(models["bpe"])
     monkeypatch.setattr("psutil.virtual_memory", lambda: Mock(available=1000))
-    monkeypatch.setattr(Transformer, "encode", lambda *_: pytest.fail("it started"))
+    monkeypatch.setattr(
+        "wordgeom.models.embedding.stream_from_model", lambda *_: pytest.fail("it started")
+    )
     with pytest.raises(wg.WordgeomError, match="embed_batches"):
         wg.embed(model, tiny.sentences())
 

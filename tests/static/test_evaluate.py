@@ -110,7 +110,7 @@ def test_a_shared_vocabulary_gives_every_set_the_same_items_and_candidates(toy, 
 
 
 def test_without_downloads_the_packaged_benchmarks_are_scored(toy, monkeypatch, capsys):
-    def unavailable(pinned):
+    def unavailable(pinned, _):
         raise downloads.DataUnavailableError(f"cannot get {pinned.path}")
 
     monkeypatch.delenv("WORDGEOM_DATA", raising=False)

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from wordgeom.errors import WordgeomError, flag
-from wordgeom.kept_vectors import in_reading_order
 from wordgeom.metrics.measures import SAMPLED_WORDS
 from wordgeom.metrics.tensors import Indices
 from wordgeom.options import Options
@@ -32,7 +31,7 @@ class Plan:
     @cached_property
     def word_rows(self) -> Indices:
         """The rows of the words and of their baseline."""
-        return in_reading_order([*self.kept.values(), self.baseline])
+        return np.unique(np.concatenate([*self.kept.values(), self.baseline]))
 
     def fits_on_disk(self, rows: int) -> bool:
         return rows <= self.spare_rows

@@ -45,9 +45,11 @@ def effective_rank(vectors: Tensor) -> Tensor:
     return Spectrum(vectors).effective_rank()
 
 
-def rank_and_iso_score(vectors: Tensor) -> tuple[Tensor, Tensor]:
-    spectrum = Spectrum(vectors)
-    return spectrum.effective_rank(), spectrum.iso_score()
+def shape_of_cloud(vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Compute effective rank, IsoScore and the top dimension's share, from one float64 copy."""
+    x = as_float64(vectors)
+    spectrum = Spectrum(x)
+    return spectrum.effective_rank(), spectrum.iso_score(), top_dimension_share(x)
 
 
 def top_dimension_share(vectors: Tensor) -> Tensor:

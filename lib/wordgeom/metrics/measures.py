@@ -9,8 +9,7 @@ from wordgeom.metrics.accumulator import Accumulator
 from wordgeom.metrics.isotropy import (
     NormRatio,
     intrinsic_dimension,
-    rank_and_iso_score,
-    top_dimension_share,
+    shape_of_cloud,
 )
 from wordgeom.metrics.similarity import (
     IntraSentenceSimilarity,
@@ -54,9 +53,14 @@ MEASURES = [
     ),
     Measure({"norm_ratio": "longest vector over the median"}, "layer", NormRatio),
     Measure(
-        {"effective_rank": "effective rank", "iso_score": "IsoScore"}, "layer", rank_and_iso_score
+        {
+            "effective_rank": "effective rank",
+            "iso_score": "IsoScore",
+            "top_dimension_share": "top dimension's share",
+        },
+        "layer",
+        shape_of_cloud,
     ),
-    Measure({"top_dimension_share": "top dimension's share"}, "layer", top_dimension_share),
     Measure(
         {"intrinsic_dimension": "intrinsic dimension"}, "layer", intrinsic_dimension, sample=2000
     ),

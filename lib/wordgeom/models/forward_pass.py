@@ -113,13 +113,20 @@ def _word_vectors(
     offsets = sizes.cumsum() - sizes
     positions = np.arange(sizes.sum()) + (row * length + starts - offsets).repeat(sizes)
     pieces, firsts = (torch.as_tensor(v, device=model.device) for v in (positions, offsets))
-    vectors = torch.empty(len(sizes), len(layers), model.width, device=model.device)
+    vectors = _empty((len(sizes), len(layers), model.width), model.device)
     for column, state in enumerate(states):
         flat = state[:, :length].detach().flatten(0, 1).to(model.device, torch.float32)
         means = functional.embedding_bag(pieces, flat, firsts, mode="mean")
         # A narrower layer is padded with zeros, which changes no cosine and no singular value.
         vectors[:, column, : flat.shape[-1]], vectors[:, column, flat.shape[-1] :] = means, 0
     return vectors
+
+
+def _empty(shape: tuple[int, ...], device: torch.device) -> Tensor:
+    """Allocate float32. NumPy asks for huge pages, which a CPU fills five times as fast."""
+    if device.type == "cpu":
+        return torch.from_numpy(np.empty(shape, np.float32))
+    return torch.empty(shape, device=device)
 
 
 def _states(model: Backend, rows: list[Encoded], layers: list[int], budget: int) -> list[Tensor]:

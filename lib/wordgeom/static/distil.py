@@ -15,7 +15,7 @@ from torch import Tensor
 
 from wordgeom.devices import measuring
 from wordgeom.errors import WordgeomError, flag, notify
-from wordgeom.kept_vectors import in_reading_order, keeping
+from wordgeom.kept_vectors import keeping
 from wordgeom.metrics.accumulator import Layout
 from wordgeom.metrics.tensors import Indices, as_float64
 from wordgeom.metrics.variance import best_direction
@@ -144,7 +144,7 @@ def _run(job: Job, selection: Selection, method: str) -> tuple[dict[str, Any], T
         raise too_few_words(corpus, job.options)
     groups, warnings = _within_scratch(contexts, 4 * shape[0] * shape[1], job.options.scratch_gb)
     layout = Layout(len(reading.table), len(groups), np.zeros(0, np.int64), *shape, model.device)
-    with measuring(), keeping(in_reading_order(groups), layout) as kept:
+    with measuring(), keeping(np.concatenate(groups), layout) as kept:
         for batch in job.stream(model, reading).batches():
             kept.update(batch)
         static = kept.apply(_METHODS[method], groups, model.width, dtype=torch.float32)
