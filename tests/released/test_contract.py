@@ -50,7 +50,7 @@ def test_a_command_keeps_its_flags(command):
         default = None if action.default == argparse.SUPPRESS else action.default
         assert (type(action).__name__, action.nargs) == (was["action"], was["nargs"]), flag
         assert default == was["default"], flag
-        offered = action.choices or action.help.split()  # --start-token also takes any token
+        offered = action.choices or str(action.help).split()  # --start-token also takes any token
         assert set(was["choices"]) <= set(offered), flag
     assert {flag for flag, action in now.items() if action.required} <= {
         *RELEASED["flags"][command]
