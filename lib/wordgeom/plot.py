@@ -61,13 +61,10 @@ def plot_layers(
     none of that is written, and nor is the measure's name.
     """
     curves = _labelled(results)
-    for label, result in curves:
-        if column not in result.layers:
-            hint = suggestion(column, list(result.layers))
-            raise WordgeomError(f"{label} has no column {column!r}{hint}")
+    alike = on_shared_words([result for _, result in curves], column)
     if relative_depth is None:
         relative_depth = len({_depth(result) for _, result in curves}) > 1
-    ax, alike = ax or _new_axes(), on_shared_words([result for _, result in curves], column)
+    ax = ax or _new_axes()
     for (label, _), result in zip(curves, alike, strict=True):
         table = result.layers
         x = table["layer"] / (_depth(result) if relative_depth else 1)

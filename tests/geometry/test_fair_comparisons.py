@@ -1,5 +1,8 @@
 """What is drawn together or subtracted differs in one thing, or says what else differs."""
 
+import shutil
+from itertools import compress
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +11,7 @@ import transformers
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose
 from scipy import stats
+from tokenizers import processors
 
 import naive
 import tiny
@@ -49,6 +53,47 @@ def test_models_that_share_a_vocabulary_get_one_start_token_in_either_order(twin
         assert (found.run["inputs_differ"], found.run["options"]["start_token"]) == ({}, "auto")
 
 
+@pytest.mark.parametrize("adds_its_own", [(False, False), (True, False), (True, True)])
+def test_twins_read_a_chat_alike(twins, tmp_path, adds_its_own):
+    """Llama's tokenizer adds its start token itself, even before a template's."""
+    pair = [shutil.copytree(folder, tmp_path / folder.name) for folder in twins]
+    for folder in compress(pair, adds_its_own):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+        start = tokenizer.bos_token, tokenizer.bos_token_id
+        adding = processors.TemplateProcessing(f"{start[0]} $A", special_tokens=[start])
+        tokenizer.backend_tokenizer.post_processor = adding
+        tokenizer.save_pretrained(folder)
+    chats = [f"<|im_start|>{text}" for text in TEXTS]
+    found = wg.compare(*pair, chats)
+    assert (found.layers["difference"].abs().max(), found.run["inputs_differ"]) == (0, {})
+    steps = wg.track(dict(enumerate(pair)), chats).steps
+    assert steps.groupby("layer")["self_sim"].nunique().max() == 1
+
+
+def test_a_step_that_lacks_the_start_token_is_named(twins, models):
+    with pytest.raises(
+        wg.WordgeomError, match=r"(?s)step 1 cannot start with <.im_start.*start_token="
+    ):
+        wg.track({0: twins[1], 1: models["bpe"]}, TEXTS)
+
+
+def test_elmo_refuses_another_start_token_and_says_when_it_has_none(tmp_path):
+    elmo = tiny.save_elmo(tmp_path / "small")
+    with pytest.raises(wg.WordgeomError, match="no other start token"):
+        wg.embed(elmo, TEXTS, start_token="<s>")
+    results = [wg.measure(elmo, TEXTS, start_token=token) for token in ("auto", "none")]
+    assert wg.what_differs(results, "self_sim") == "Inputs differ: start token"
+
+
+@pytest.mark.parametrize("call", ["on_shared_words", "what_differs"])
+def test_a_mistake_names_its_cause(small_and_large, call):
+    with pytest.raises(wg.WordgeomError, match="did you mean 'self_sim'"):
+        getattr(wg, call)(small_and_large, "selfsim")
+    for wrong in ([], small_and_large[0], ["a folder"]):
+        with pytest.raises(wg.WordgeomError, match="what measure gives, in a list"):
+            getattr(wg, call)(wrong, "self_sim")
+
+
 def test_a_named_start_token_is_the_one_that_is_read(twins):
     network = transformers.AutoModel.from_pretrained(twins[0])
     ids = transformers.AutoTokenizer.from_pretrained(twins[0])("<|im_start|>the cat")["input_ids"]
@@ -87,7 +132,10 @@ def test_a_cut_to_shared_words_is_a_measurement_of_those_words(models, column):
     assert 2 < common.run["counts"]["words"] < every.run["counts"]["words"]
     cut, _ = wg.on_shared_words([every, common], column)
     pd.testing.assert_frame_equal(cut.layers, common.layers[list(cut.layers)], atol=1e-6)
-    assert list(cut.layers) == ["layer", column, f"{column}_low", f"{column}_high"]
+    assert list(cut.layers)[-3:] == [column, f"{column}_low", f"{column}_high"]
+    rare = wg.measure(models["bpe"], TEXTS, min_contexts=12)
+    again, _ = wg.on_shared_words([wg.on_shared_words([every, rare], column)[0], common], column)
+    pd.testing.assert_frame_equal(again.layers, cut.layers)
 
 
 def test_results_that_are_drawn_together_are_cut_to_their_shared_words(small_and_large):

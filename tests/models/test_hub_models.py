@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import naive
+import wordgeom as wg
 from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.loading import open_model
 from wordgeom.models.sources import resolve
@@ -60,6 +61,18 @@ def test_batched_vectors_equal_single_ones(name):
         assert early.vectors[:, 0].equal(batch.vectors[:, layer])
 
     (long,) = model.encode(["word " * 9000], Options(), Counter())
-    assert len(long.ids) == model.max_length <= 8192
+    parts = [long.ids[start:stop] for start, stop in long.part_spans()]
+    assert len(long.words) == 9000
+    assert len(parts[0]) == model.max_length <= 8192
     if model.max_length <= 512:  # where a wrong limit would index past the position table
-        assert model.hidden_states([long.ids])[-1].isfinite().all()
+        assert model.hidden_states(parts[:1])[-1].isfinite().all()
+
+
+@pytest.mark.hub_models
+def test_instruction_tuning_hardly_changes_the_middle_of_smollm2():
+    """With each model's own start token, CKA is 0.35 and the effective rank falls to under half."""
+    base = "HuggingFaceTB/SmolLM2-135M"
+    found = wg.compare(base, f"{base}-Instruct", "sample", max_sentences=70, layers=16)
+    (rank,) = found.layers.query("measure == 'effective_rank'").itertuples()
+    assert found.cka["cka"][0] > 0.9
+    assert rank.b == pytest.approx(rank.a, rel=0.1)

@@ -97,10 +97,10 @@ def test_the_report_comes_first_and_has_the_readers_numbers(site):
     )
     curves = drawn.pivot(index="layer", columns="vectors")["value"]
     whole = wordgeom.read_result(site / "files" / "run-1").layers["random_cosine"]
-    assert list(curves["the sample"]) == pytest.approx(list(whole), abs=1e-5)  # so small a corpus
+    assert list(curves["the subset"]) == pytest.approx(list(whole), abs=1e-5)  # so small a corpus
     dimensions = pd.read_csv(site / "files" / "report_dimensions_1.csv")
     assert list(dimensions["cosine from all"]) == pytest.approx(list(whole), abs=1e-5)
-    assert (curves["without three dimensions"] != curves["the sample"]).all()
+    assert (curves["without three dimensions"] != curves["the subset"]).all()
 
 
 def test_the_readers_vectors_and_models_are_scored(site):

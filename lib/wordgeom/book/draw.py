@@ -272,7 +272,7 @@ def include(axes: Axes, low: float, high: float) -> None:
 
 def note(axes: Axes, text: str) -> None:
     """Write a caution above a panel, such as `what_differs` gives."""
-    axes.set_title(text, loc="left", size="x-small", weight="normal", color=GREY)
+    axes.set_title(text, loc="left", size="small", weight="normal", color=GREY)
 
 
 def zero_line(axes: Axes) -> None:

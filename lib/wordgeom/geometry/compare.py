@@ -48,7 +48,7 @@ def compare(
 ) -> Result:
     """Measure two models on the occurrences that both read, and give what changed from a to b.
 
-    The `Result` has the frames `layers` (each difference b − a, with a paired 95% interval),
+    The `Result` has the frames `layers` (each difference b − a, most with a paired 95% interval),
     `words` and `cka`. Tokenizers and depths may differ: each layer of `a` is paired with the layer
     of `b` at the nearest relative depth. Models that share a vocabulary get one start token, and
     `run["inputs_differ"]` has what still differs. Only one model is loaded at a time. With `out`,
@@ -105,8 +105,6 @@ class _Side:
         return self.record["model"]["start_token"]
 
     def starting_with(self, token: str) -> "_Side":
-        if token == self.start_token:
-            return self
         return _unloading(self.job, _Side.of(self.job.with_start_token(token)))
 
     @property
@@ -194,7 +192,8 @@ def _shared_start_token(a: _Side, b: _Side) -> str | None:
 
     The lower id wins, so that the models' order does not matter. Chat tokens are added last.
     """
-    if a.reading.pieces_checksum != b.reading.pieces_checksum:
+    has_same_input = a.reading.input_checksum == b.reading.input_checksum
+    if has_same_input or a.reading.pieces_checksum != b.reading.pieces_checksum:
         return None
     in_both = dict(a.special.items() & b.special.items())
     tokens: list[str] = [side.start_token for side in (a, b) if side.start_token in in_both]
@@ -203,11 +202,13 @@ def _shared_start_token(a: _Side, b: _Side) -> str | None:
 
 def _differences_of_input(a: _Side, b: _Side) -> dict[str, list[Any]]:
     """Give the two start tokens, and the two counts of pieces, where the models' inputs differ."""
-    found = {}
+    found: dict[str, list[Any]] = {}
+    if a.reading.input_checksum == b.reading.input_checksum:
+        return found
     if a.start_token != b.start_token:
         found["start token"] = [a.start_token, b.start_token]
-    if a.reading.pieces_checksum != b.reading.pieces_checksum:
-        found["pieces"] = [side.reading.counts["pieces"] for side in (a, b)]
+    if not found or a.reading.pieces_checksum != b.reading.pieces_checksum:
+        found["pieces"] = [sum(len(s.ids) for s in side.reading.sentences) for side in (a, b)]
     return found
 
 

@@ -218,6 +218,7 @@ class Measurement(Job):
         result = measure_stream(stream, plan, self.measures, processes)
         self.source.require_unchanged()
         run = self.record(model) | result.run
+        run["input_checksum"] = reading.input_checksum
         run["pieces_checksum"] = reading.pieces_checksum
         run["counts"] = reading.counts | run["counts"]
         run["warnings"] = reading.warnings + run["warnings"]

@@ -13,6 +13,7 @@ from wordgeom.results import Result, provenance, read_result
 from wordgeom.store import export, require_exportable, tables_in
 from wordgeom.text.corpora import CorpusLike, corpus_path
 
+_CHECKSUMS = ("pieces_checksum", "input_checksum")
 _SAME_WEIGHTS = 1e-4  # the most that a mean cosine moves with the device and the batches
 
 
@@ -38,10 +39,9 @@ class Steps:
         return Result(dict(self.tables), self.run)
 
     def start_token_for(self, found: Result) -> str | None:
-        """Name the earlier steps' start token, if that alone sets this measurement apart."""
-        earlier = self.run.get("model", {}).get("start_token")
-        has_same_pieces = self.run.get("pieces_checksum") == found.run["pieces_checksum"]
-        return earlier if has_same_pieces and earlier != found.run["model"]["start_token"] else None
+        """Name the earlier steps' start token, if only this step's special tokens differ."""
+        same_pieces, same_input = (self.run.get(name) == found.run[name] for name in _CHECKSUMS)
+        return self.run["model"]["start_token"] if same_pieces and not same_input else None
 
     def require_like(self, found: Result, training_run: str | None = None) -> None:
         """Refuse a measurement that was made in another way than the rows so far."""
@@ -65,7 +65,7 @@ class Steps:
         rows.insert(0, "step", step)
         table = _joined(self.table[~is_this], rows)
         self.tables["steps"] = table.sort_values("step", kind="stable", ignore_index=True)
-        kept = ("method_version", "model", "corpus", "options", "counts", "pieces_checksum")
+        kept = ("method_version", "model", "corpus", "options", "counts", *_CHECKSUMS)
         earlier, self.run = self.run, {name: found.run[name] for name in kept if name in found.run}
         revision = {str(step): found.run["model"]["revision"]}
         self.run["training_run"] = training_run or earlier.get("training_run")
@@ -111,7 +111,7 @@ def _settings(run: dict[str, Any], rows: pd.DataFrame) -> dict[str, Any]:
         **options,
         **{f"{name} of model": run["model"][name] for name in ("kind", "depth", "width")},
         "tokenizer": run.get("pieces_checksum"),
-        "start token": run["model"].get("start_token"),
+        "input of special tokens": run.get("input_checksum"),
         # These differ too if another release read the same text in another way.
         **{
             f"count of {name}": run["counts"].get(name)

@@ -64,8 +64,6 @@ def track(
             job = replace(first, source=replace(source, tokenizer=own_tokenizer))
             was_cached = job.from_the_cache() is not None
             found = job.cached()
-            if chosen.start_token == "auto" and (token := steps.start_token_for(found)):
-                first, found = first.with_start_token(token), job.with_start_token(token).cached()
         except WordgeomError as error:
             if step == min(models) or not _is_unfinished_or_gone(model, step == max(models)):
                 hint = f" Or name one with {flag('tokenizer')}."
@@ -74,6 +72,8 @@ def track(
                 ) from error
             notify(f"step {step:,} is left out: it is half written or gone ({first_line(error)})")
             continue
+        if chosen.start_token == "auto" and (token := steps.start_token_for(found)):
+            first, found = first.with_start_token(token), _starting_with(token, job, step)
         steps.add(step, found, training_run)
         if not was_cached and step != max(models):
             steps.write()
@@ -81,6 +81,16 @@ def track(
         notify(warning)
     steps.write()
     return steps.result
+
+
+def _starting_with(token: str, job: Measurement, step: int) -> Result:
+    try:
+        return job.with_start_token(token).cached()
+    except WordgeomError as error:
+        raise WordgeomError(
+            f"step {step:,} cannot start with {token}, as the earlier steps do, since {error}\n"
+            f"Name a token that all steps have with {flag('start_token')}."
+        ) from error
 
 
 def _is_unfinished_or_gone(model: ModelLike, is_newest: bool) -> bool:

@@ -106,8 +106,9 @@ def static_share(
 
     A word's vectors vary about their mean by 1 − SelfSim, and all vectors by 1 − Random.
     """
-    share = (self_sim - random) / (1 - random)
-    return share, margin.hypot((1 - share) * random_margin) / (1 - random)
+    variance = (1 - random).where(random < 1 - 1e-6, torch.nan)  # less is float32's rounding
+    share = (self_sim - random) / variance
+    return share, margin.hypot((1 - share) * random_margin) / variance
 
 
 def linear_cka(x: Tensor, y: Tensor) -> Tensor:
@@ -118,7 +119,7 @@ def linear_cka(x: Tensor, y: Tensor) -> Tensor:
     """
     x, y = (as_float64(v).movedim(0, -2) for v in (x, y))
     x, y = x - x.mean(dim=-2, keepdim=True), y - y.mean(dim=-2, keepdim=True)
-    return unbiased_hsic(x, y) / (unbiased_hsic(x, x) * unbiased_hsic(y, y)).sqrt()
+    return unbiased_hsic(x, y) / (unbiased_hsic(x, x).sqrt() * unbiased_hsic(y, y).sqrt())
 
 
 def unbiased_hsic(x: Tensor, y: Tensor) -> Tensor:

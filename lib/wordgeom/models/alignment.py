@@ -155,11 +155,11 @@ class Aligner:
     def _opening(self, added: list[int], body: list[int]) -> list[int]:
         if self.options.start_token == "none":
             return []
+        if self.options.start_token != "auto":
+            return [] if body[:1] == [self._named_start_token] else [self._named_start_token]
         # A chat template brings its own start token.
         if self.causal and body and body[0] in self.markers and added in ([], body[:1]):
             return []
-        if self.options.start_token != "auto":
-            return [self._named_start_token]
         if added or not self.causal:
             return added
         for token in (self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from wordgeom.devices import choose_device
-from wordgeom.errors import WordgeomError
+from wordgeom.errors import WordgeomError, flag
 from wordgeom.models.backend import BILM, Encoded
 from wordgeom.models.sources import Source, elmo_weights_in
 from wordgeom.options import Options
@@ -157,6 +157,8 @@ class Elmo:
         self._spellings = [self._spell([BEGIN_SENTENCE]), self._spell([END_SENTENCE])]
 
     def encode(self, sentences: list[str], options: Options, counts: Counter[str]) -> list[Encoded]:
+        if options.start_token not in ("auto", "none"):
+            raise WordgeomError(f"ELMo has no other start token; leave out {flag('start_token')}")
         encoded, opening = [], int(options.start_token == "auto")
         for text in sentences:
             places = token_spans(text, options.words)

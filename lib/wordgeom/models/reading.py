@@ -30,9 +30,14 @@ class Reading:
     warnings: list[str]
 
     @cached_property
+    def input_checksum(self) -> str:
+        """A hash of every id that the model reads, special ones included."""
+        return key_of({"ids": str([sentence.ids for sentence in self.sentences])})
+
+    @cached_property
     def pieces_checksum(self) -> str:
-        """It is the same for two tokenizers that give every word the same ids."""
-        return key_of({"ids": [s.ids[a:b] for s in self.sentences for a, b in s.spans]})
+        """A hash of the words' own ids, which two tokenizers of one vocabulary share."""
+        return key_of({"ids": str([s.ids[a:b] for s in self.sentences for a, b in s.spans])})
 
 
 def _own_encoder(_: Source) -> Encoder:
@@ -74,7 +79,7 @@ def encode_corpus(model: Backend, source: Source, corpus: Corpus, options: Optio
 
 
 def start_token_of(model: Backend, options: Options) -> str | None:
-    """Name the special token that the model reads before a sentence, if there is one."""
+    """Name the special token that the model reads before a plain sentence, if there is one."""
     if model.tokenizer is None or options.protocol != "standard":
         return None
     (trial,) = model.encode(["a"], options, Counter())
