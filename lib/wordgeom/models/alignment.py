@@ -104,7 +104,8 @@ class Aligner:
 
         A cut falls between sentences, or else at a space, or else between words, or else anywhere.
         """
-        piece_starts = [start for start, _ in whole.offsets]
+        # A piece may claim the space before it, and a cut falls after that.
+        piece_starts = [stop - len(text[start:stop].lstrip()) for start, stop in whole.offsets]
         places = (
             list(_sentence_starts(text, self.options.language)),
             [space.end() for space in re.finditer(r"\s+", text)],
