@@ -273,6 +273,14 @@ def test_a_row_of_totals_is_refused_and_the_word_total_is_not(write, sep, header
     assert list(read(saved(MANY.iloc[3] * 5)))[-1] == word
 
 
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_total_that_takes_in_the_numbered_header_is_refused(write, first):
+    table = MANY.rename(columns=lambda number: number + first).rename_axis("word")
+    table.loc["Total"] = table.sum() + table.columns
+    with pytest.raises(WordgeomError, match=r"the last row of .*, 'Total' in line"):
+        read(write(table.to_csv()))
+
+
 @pytest.mark.parametrize("sep", SEPARATORS)
 @pytest.mark.parametrize(
     ("table", "column"),

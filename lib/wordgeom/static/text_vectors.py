@@ -325,7 +325,9 @@ def _refuse_totals(name: str, file: IO[str], layout: _Layout, last: tuple[int, s
     total, count = np.zeros(layout.dimensions), 0
     for row in others():
         total, count = total + np.nan_to_num(row), count + 1
-    for summary in (total, total / count):
+    # A spreadsheet's sum of a whole column takes in the number that names it, from 0 or from 1.
+    names = np.arange(layout.dimensions)
+    for summary in (total, total / count, total + names, total + names + 1):
         if np.linalg.norm(vector - summary) < 0.02 * np.linalg.norm(summary):
             raise WordgeomError(
                 f"the last row of {name}, {last[1]!r:.60} in line {last[0]}, is the sum or the "
