@@ -104,9 +104,6 @@ class _Side:
     def start_token(self) -> Any:
         return self.record["model"]["start_token"]
 
-    def starting_with(self, token: str) -> "_Side":
-        return _unloading(self.job, _Side.of(self.job.with_start_token(token)))
-
     @property
     def row_bytes(self) -> int:
         return int(4 * len(self.reading.layers) * self.record["model"]["width"])
@@ -136,7 +133,7 @@ def _run(*jobs: Measurement) -> Result:
     _require_two_networks(a, b)
     record = {name: value for name, value in a.record.items() if name != "model"}
     if token := _shared_start_token(a, b):
-        a, b = a.starting_with(token), b.starting_with(token)
+        a, b = (_unloading(job, _Side.of(job.with_start_token(token))) for job in jobs)
     inputs_differ = _differences_of_input(a, b)
     depth_a, depth_b = (side.record["model"]["depth"] for side in (a, b))
     layers = options.layer_numbers() or a.reading.layers

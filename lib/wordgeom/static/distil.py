@@ -133,11 +133,11 @@ def _cached(job: Job, selection: Selection, method: str) -> dict[int, Vectors]:
 def _run(job: Job, selection: Selection, method: str) -> tuple[dict[str, Any], Tensor]:
     """Return the record, and the vectors as (layers, words, width)."""
     started = time.perf_counter()
-    model = open_model(job.source, job.options)
-    text = job.corpus if selection.contexts else _without_markers(job, model.tokenizer)
+    text = job.corpus if selection.contexts else _without_markers(job)
     words, corpus = selection.choose(text, job.options)
     advice = f"Lower {flag('contexts')}, {flag('max_words')} or {flag('max_sentences')}."
     check_size(f"the part of {corpus.name} that the words need", corpus.sentences, advice)
+    model = open_model(job.source, job.options)
     reading = encode_corpus(model, job.source, corpus, job.options)
     contexts, shape = selection.rows(words, reading.table), (len(reading.layers), model.width)
     if not contexts:
@@ -162,8 +162,9 @@ def _run(job: Job, selection: Selection, method: str) -> tuple[dict[str, Any], T
     return run, static.transpose(0, 1).contiguous()
 
 
-def _without_markers(job: Job, tokenizer: Any) -> Corpus:
+def _without_markers(job: Job) -> Corpus:
     """Blank the special tokens, since a part of one would pass for a word when read alone."""
+    tokenizer = open_model(job.source, job.options).tokenizer
     if tokenizer is None or job.options.special_tokens == "text":
         return job.corpus
     markers = tokenizer.convert_ids_to_tokens(sorted(markers_of(tokenizer)))
