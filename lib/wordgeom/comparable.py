@@ -3,12 +3,13 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 
 from wordgeom.errors import WordgeomError, suggestion
 from wordgeom.metrics.intervals import mean_and_margin
-from wordgeom.metrics.measures import MEASURES
+from wordgeom.metrics.measures import MEASURES, SAMPLED_WORDS
 from wordgeom.metrics.similarity import static_share
 from wordgeom.results import Result
 
@@ -78,7 +79,8 @@ def _obstacles(results: Sequence[Result], column: str) -> Iterator[str]:
         elif has_baseline and not _are_alike([set(found.items()) for found in contexts]):
             yield "numbers of contexts"
     for sampled in (m for m in MEASURES if m.per == "layer" and not isinstance(m.kernel, type)):
-        sizes = {min(n, sampled.sample) for n in _values(results, "counts", "word_occurrences")}
+        count = "unrepeated_sample" if sampled.unrepeated else "word_occurrences"
+        sizes = {min(n, SAMPLED_WORDS) for n in _values(results, "counts", count)}
         if column in sampled.labels and len(sizes) > 1:
             yield "sizes of sample"
 
@@ -112,18 +114,23 @@ def _word_column(results: Sequence[Result], column: str) -> str | None:
 
 def _cut(result: Result, shared: set[str], measure: str, column: str) -> Result:
     words, layers = result.words[result.words["word"].isin(shared)], result.layers
-    by_word = words.pivot(index="word", columns="layer", values=measure)[layers["layer"]]
-    value, margin = mean_and_margin(torch.tensor(by_word.to_numpy()))
+
+    def averaged(table: pd.DataFrame) -> tuple[Tensor, Tensor]:
+        by_word = table.pivot(index="word", columns="layer", values=measure)[layers["layer"]]
+        return mean_and_margin(torch.tensor(by_word.to_numpy()))
 
     def of_layers(name: str) -> Tensor:
         return torch.tensor(layers[name].to_numpy())
 
+    value, margin = averaged(words)
     random = of_layers("random_cosine")
     random_margin = of_layers("random_cosine_high") - random
     if column == "static_share":
         value, margin = static_share(value, margin, random, random_margin)
     elif column != measure and f"{measure}_baseline" in layers:
         value = value - of_layers(f"{measure}_baseline")
+        # What the baseline added to the margin of all the words, it adds to this one.
+        margin += of_layers(f"{column}_high") - of_layers(column) - averaged(result.words)[1]
     elif column != measure:
         value, margin = value - random, margin.hypot(random_margin)
     ends = {column: value, f"{column}_low": value - margin, f"{column}_high": value + margin}

@@ -16,6 +16,9 @@ from tokenizers import processors
 import naive
 import tiny
 import wordgeom as wg
+from wordgeom.geometry.accumulate import accumulate
+from wordgeom.geometry.measure import Measurement
+from wordgeom.options import Options
 from wordgeom.plot import picture_of_layers
 
 TEXTS = list(dict.fromkeys(tiny.sentences()[2:]))
@@ -131,7 +134,11 @@ def test_a_cut_to_shared_words_is_a_measurement_of_those_words(models, column):
     every, common = (wg.measure(models["bpe"], TEXTS, min_contexts=n) for n in (5, 14))
     assert 2 < common.run["counts"]["words"] < every.run["counts"]["words"]
     cut, _ = wg.on_shared_words([every, common], column)
-    pd.testing.assert_frame_equal(cut.layers, common.layers[list(cut.layers)], atol=1e-6)
+    expected = common.layers[list(cut.layers)]
+    if column == "mev_adjusted":  # the baseline's part of a margin is bounded, and not known
+        assert (cut.layers[f"{column}_high"] >= expected[f"{column}_high"]).all()
+        expected = expected.iloc[:, :-2]
+    pd.testing.assert_frame_equal(cut.layers[list(expected)], expected, atol=1e-6)
     assert list(cut.layers)[-3:] == [column, f"{column}_low", f"{column}_high"]
     rare = wg.measure(models["bpe"], TEXTS, min_contexts=12)
     again, _ = wg.on_shared_words([wg.on_shared_words([every, rare], column)[0], common], column)
@@ -175,16 +182,18 @@ def test_the_picture_shows_the_centred_mev_and_names_it(models):
     assert_allclose(ax.get_lines()[0].get_ydata(), result.layers["mev_centred_matched_adjusted"])
 
 
-def test_the_paired_interval_of_the_matched_mev_is_over_words(models, twins):
-    """Where all words have as many contexts, their baseline is one number, and drops out."""
-    texts = [" ".join(np.roll(tiny.WHOLE_WORDS, n)) for n in range(8)]
-    pair = models["bpe"], twins[0]
-    row = (
-        wg.compare(*pair, texts).layers.query("measure == 'mev_centred_matched_adjusted'").iloc[-1]
-    )
-    a, b = (wg.measure(model, texts).words.query("layer == 3")["mev_centred"] for model in pair)
-    low, high = stats.ttest_rel(b, a).confidence_interval()
-    assert row["high"] - row["low"] == pytest.approx(high - low, abs=1e-6)
+def test_the_paired_interval_of_the_matched_mev_is_over_words_or_draws(models, twins):
+    pair, name = (models["bpe"], twins[0]), "mev_centred"
+    row = wg.compare(*pair, TEXTS).layers.query(f"measure == '{name}_matched_adjusted'").iloc[-1]
+    excess = []
+    for job in (Measurement.of(model, TEXTS, Options()) for model in pair):
+        model, reading, plan = job.prepare()
+        found = accumulate(job.stream(model, reading), plan, job.measures)
+        excess.append((found.values[name] - found.baselines[name].matched)[:, -1].numpy())
+    by_word = pd.Series(excess[1] - excess[0])
+    samples = by_word, by_word.groupby(plan.draw_of_word).mean()
+    widths = [np.ptp(stats.ttest_1samp(one, 0).confidence_interval()) for one in samples]
+    assert row["high"] - row["low"] == pytest.approx(max(widths), abs=1e-6)
 
 
 def test_static_share_is_the_share_of_variance_between_words():

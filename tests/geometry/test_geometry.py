@@ -59,14 +59,16 @@ def test_baselines_and_intervals(models, corpus):
     row, words = result.layers.iloc[2], result.words[result.words["layer"] == 2]
     vectors = [np.array([states[2] for _, states in sentence]) for sentence in sentences]
 
-    drawn_from = np.searchsorted(reading.table.starts, plan.baseline, side="right")
-    assert len(set(drawn_from)) == len(sentences)
-    drawn = np.concatenate(vectors)[plan.baseline]
+    for draw in plan.baseline:
+        assert sorted(reading.table.sentence_at[draw]) == list(range(len(sentences)))
+    draws = np.concatenate(vectors)[plan.baseline]
+    assert len({drawn.tobytes() for drawn in draws}) == 10
     names = ["mev_baseline", "mev_centred_baseline", "mev_released_baseline"]
-    assert_allclose(row[names], naive.explainable_variance(drawn), atol=1e-5)
+    by_draw = np.array([naive.explainable_variance(drawn) for drawn in draws])
+    assert_allclose(row[names], by_draw.mean(axis=0), atol=1e-5)
     matched = [
         np.mean([naive.explainable_variance(drawn[i * n :][:n])[0] for i in range(len(drawn) // n)])
-        for n in words["contexts"]
+        for n, drawn in zip(words["contexts"], draws[plan.draw_of_word], strict=True)
     ]
     assert_allclose(row["mev_matched_baseline"], np.mean(matched), atol=1e-5)
     assert_allclose(row["mev_adjusted"], row["mev"] - row["mev_baseline"], atol=1e-6)
@@ -81,6 +83,12 @@ def test_baselines_and_intervals(models, corpus):
     for name, values in samples.items():
         low, high = stats.ttest_1samp(values, 0).confidence_interval()
         assert_allclose(row[f"{name}_high"] - row[f"{name}_low"], high - low, atol=1e-5)
+    widths = (
+        np.ptp(stats.ttest_1samp(v, 0).confidence_interval()) for v in (words["mev"], by_draw[:, 0])
+    )
+    assert_allclose(
+        row["mev_adjusted_high"] - row["mev_adjusted_low"], np.hypot(*widths), atol=1e-5
+    )
     for name in ("self_sim", "intra_sim"):
         assert_allclose(row[f"{name}_adjusted"], row[name] - row["random_cosine"], atol=1e-6)
     norms = np.linalg.norm(np.concatenate(vectors), axis=1)

@@ -114,9 +114,9 @@ class Chapter:
 
         It is read from `book/results/path` only while nothing has changed: the arguments, the
         code of `compute`, the functions and values that it uses, the files and model folders that
-        it opens, and what it `depends_on`. That lists "measure", "train" or "probe" for the
-        library's methods, names of data sets and benchmarks, other results, and dictionaries of
-        settings. The frames come back exactly as they were given.
+        it opens, and what it `depends_on`. That lists "embed" (which covers `distil`), "measure",
+        "train" or "probe" for the library's methods, names of data sets and benchmarks, other
+        results, and dictionaries of settings. The frames come back exactly as they were given.
 
         After a change, the error says how long the run took. With `rerun`, your version runs into
         your cache. So does an experiment at a new `path`.

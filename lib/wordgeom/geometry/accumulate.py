@@ -11,10 +11,11 @@ from torch import Tensor
 
 from wordgeom.devices import is_out_of_memory, measuring
 from wordgeom.errors import WordgeomError, flag
+from wordgeom.geometry.baselines import Baseline, Missed, measure_baselines, missed_by_the_draws
 from wordgeom.geometry.sampling import Plan
 from wordgeom.kept_vectors import KeptVectors, keeping
 from wordgeom.metrics.accumulator import Accumulator, Batch, Layout
-from wordgeom.metrics.isotropy import mean_and_deviation
+from wordgeom.metrics.isotropy import NormRatio, mean_and_deviation
 from wordgeom.metrics.measures import STANDARDISED, Measure, Values
 from wordgeom.metrics.similarity import RandomWordSimilarity
 from wordgeom.metrics.tensors import Indices, summing_device
@@ -30,9 +31,10 @@ class Measured:
 
     measures: Sequence[Measure]
     block: Indices  # of each sentence that has values, which takes two words
+    draw_of_word: Indices
     values: dict[str, Tensor] = field(default_factory=dict)
-    baselines: dict[str, Tensor] = field(default_factory=dict)  # of all the random words
-    matched_baselines: dict[str, Tensor] = field(default_factory=dict)  # at each word's own n
+    baselines: dict[str, Baseline] = field(default_factory=dict)
+    missed: Missed = field(default_factory=lambda: Missed(Tensor(), Tensor()))
     random_by_block: Tensor = field(default_factory=Tensor)
     sample: Tensor = field(default_factory=Tensor)  # (n, layers, width), if it was asked for
     scratch_bytes: int = 0
@@ -75,7 +77,7 @@ class _Pass:
     ) -> None:
         self.stream, self.plan, self.processes, self.scratch = stream, plan, processes, scratch
         self.layout, self.lengths = layout_of(stream, plan), np.diff(stream.table.starts)
-        self.found = Measured(measures, plan.block[self.lengths > 1])
+        self.found = Measured(measures, plan.block[self.lengths > 1], plan.draw_of_word)
         # Dealt out by length, so that every process has as much to read.
         self.reader = np.empty_like(self.lengths)
         self.reader[np.argsort(self.lengths, kind="stable")] = range(len(self.lengths))
@@ -95,6 +97,8 @@ class _Pass:
         self._feed(self.stream.batches(self.share), sums, {words, sample})
         random = cast(RandomWordSimilarity, sums["random_cosine"])
         self.found.random_by_block = random.by_block().cpu()
+        norms = cast(NormRatio, sums["norm_ratio"]).norms.cpu()
+        self.found.missed = missed_by_the_draws(norms, random.compute().cpu(), self.lengths, plan)
         del sums  # the totals by word are large
 
         for measure in (m for m in first if not isinstance(m.kernel, type)):
@@ -144,29 +148,18 @@ class _Pass:
         """Apply a function to each word's contexts. A word that was not kept gets NaN."""
         words, groups = list(self.plan.kept), list(self.plan.kept.values())
         columns, shape = len(measure.labels), (self.layout.words, self.layout.layers)
-        values, matched = torch.full((2, *shape, columns), torch.nan, dtype=torch.float64)
+        values = torch.full((*shape, columns), torch.nan, dtype=torch.float64)
         kernel, padded = _stacked(measure.kernel), measure.takes_padding
         values[words] = kept.apply(kernel, groups, columns, padded, measure.needs_all_layers)
         self.found.values |= zip(measure.labels, values.unbind(dim=-1), strict=True)
-        if (baseline := measure.baseline) is None:
-            return
-        most = len(self.plan.baseline)
-        counts = np.minimum([len(group) for group in groups], most)
-        sizes = np.unique([*counts, most])
-
-        def at_every_size(vectors: Tensor) -> Tensor:
-            found = _stacked(baseline)(vectors[:, 0], sizes.tolist())
-            return found.transpose(0, 1).flatten(1)[None]
-
-        (found,) = kept.apply(at_every_size, [self.plan.baseline], len(sizes) * columns)
-        by_size = found.view(-1, len(sizes), columns).transpose(0, 1)
-        matched[words] = by_size[np.searchsorted(sizes, counts)]
-        self.found.baselines |= zip(measure.labels, by_size[-1].unbind(dim=-1), strict=True)
-        self.found.matched_baselines |= zip(measure.labels, matched.unbind(dim=-1), strict=True)
+        if measure.baseline:
+            found = measure_baselines(_stacked(measure.baseline), columns, kept, self.plan)
+            self.found.baselines |= zip(measure.labels, found, strict=True)
 
     @measuring()
     def _of_the_sample(self, measure: Measure, kept: KeptVectors) -> None:
-        rows, kernel = [self.plan.sample[: measure.sample]], _stacked(measure.kernel)
+        rows = [self.plan.unrepeated if measure.unrepeated else self.plan.sample]
+        kernel = _stacked(measure.kernel)
         (values,) = kept.apply(kernel, rows, len(measure.labels), False, measure.needs_all_layers)
         self.found.values |= zip(measure.labels, values.unbind(dim=-1), strict=True)
 

@@ -1,7 +1,5 @@
 """The tables of a comparison, from two models' values for the same words and sentences."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import pandas as pd
 import torch
@@ -9,8 +7,8 @@ from torch import Tensor
 
 from wordgeom.devices import measuring
 from wordgeom.geometry.accumulate import Measured
+from wordgeom.geometry.margins import paired_margins
 from wordgeom.geometry.tables import layer_table
-from wordgeom.metrics.intervals import mean_and_margin
 from wordgeom.metrics.isotropy import centre
 from wordgeom.metrics.similarity import unbiased_hsic
 from wordgeom.metrics.tensors import as_float64, device_with_room
@@ -23,7 +21,7 @@ def difference_table(
     """Subtract a from b. `partners` are b's layers, and `columns` their places in its values."""
     one = layer_table(layers, a)
     other = layer_table(range(b.random_by_block.shape[1]), b).iloc[columns].reset_index(drop=True)
-    margins = {name: margin.numpy() for name, margin in _paired_margins(a, b, columns)}
+    margins = {name: margin.numpy() for name, margin in paired_margins(a, b, columns).items()}
     whole = [name for m in a.measures if m.per == "layer" for name in m.labels]
     tables = []
     for name in dict.fromkeys([*margins, *whole, "static_share"]):
@@ -34,36 +32,6 @@ def difference_table(
             pd.DataFrame({"layer": layers, "measure": name, **values, **ends, "layer_b": partners})
         )
     return pd.concat(tables, ignore_index=True)
-
-
-def _paired_margins(a: Measured, b: Measured, columns: list[int]) -> Iterator[tuple[str, Tensor]]:
-    """Give half of each 95% interval, from the differences item by item."""
-
-    def margin(differences: Tensor) -> Tensor:
-        return mean_and_margin(differences)[1]
-
-    random = b.random_by_block[:, columns] - a.random_by_block
-    by_item = {
-        name: m
-        for per in ("word", "sentence")
-        for m in a.measures
-        if m.per == per
-        for name in m.labels
-    }
-    gaps = {name: b.values[name][:, columns] - a.values[name] for name in by_item}
-    yield "random_cosine", margin(random)
-    yield from ((name, margin(gap)) for name, gap in gaps.items())
-    for measure in a.measures:
-        for name in measure.labels:
-            if measure.is_cosine and measure.per == "sentence":  # paired with its block's baseline
-                blocks = [gaps[name][a.block == i].mean(dim=0) for i in range(len(random))]
-                yield f"{name}_adjusted", margin(torch.stack(blocks) - random)
-            elif measure.is_cosine:
-                yield f"{name}_adjusted", margin(gaps[name]).hypot(margin(random))
-            elif measure.baseline:
-                yield f"{name}_adjusted", margin(gaps[name])
-                baseline = b.matched_baselines[name][:, columns] - a.matched_baselines[name]
-                yield f"{name}_matched_adjusted", margin(gaps[name] - baseline)
 
 
 def moved_words(

@@ -134,6 +134,8 @@ def measure_stream(
         "word_occurrences": len(table),
         "words": len(table.contexts),
         "words_with_mev": len(plan.kept),
+        "baseline_draws": len(plan.baseline),
+        "unrepeated_sample": len(plan.unrepeated),
     }
     run = {
         "counts": counts,
@@ -180,7 +182,8 @@ class Measurement(Job):
 
     @property
     def key(self) -> str:
-        return key_of({"job": super().key, "columns": [[*m.labels] for m in self.measures]})
+        columns, version = [[*m.labels] for m in self.measures], METHOD_VERSIONS["measure"]
+        return key_of({"job": super().key, "columns": columns, "method_version": version})
 
     @property
     def is_cacheable(self) -> bool:

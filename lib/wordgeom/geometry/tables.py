@@ -5,10 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
 
 from wordgeom.geometry.accumulate import Measured
-from wordgeom.metrics.intervals import mean_and_margin
+from wordgeom.geometry.margins import margins
 from wordgeom.metrics.similarity import static_share
 from wordgeom.text.occurrences import Occurrences
 
@@ -20,27 +19,29 @@ HEADLINE = [
 
 def layer_table(layers: Sequence[int], found: Measured) -> pd.DataFrame:
     """Average each measure over its items, with its interval and its adjusted forms."""
-    random = found.values["random_cosine"]
-    _, random_margin = mean_and_margin(found.random_by_block)
-    columns = {"layer": torch.tensor(layers), **_interval("random_cosine", random, random_margin)}
+    random, margin = found.values["random_cosine"], margins(found)
+    means = {}
     for measure in found.measures:
         for name in measure.labels:
             values = found.values[name]
-            if measure.per == "layer":
-                columns[name] = values
-                continue
-            mean, margin = mean_and_margin(values)
-            columns |= _interval(name, mean, margin)
+            means[name] = mean = values if measure.per == "layer" else values.nanmean(dim=0)
             if measure.is_cosine:
-                columns |= _interval(f"{name}_adjusted", mean - random, margin.hypot(random_margin))
+                means[f"{name}_adjusted"] = mean - random
             if measure.baseline:
-                columns[f"{name}_baseline"] = baseline = found.baselines[name]
-                columns |= _interval(f"{name}_adjusted", mean - baseline, margin)
-                excess, its_margin = mean_and_margin(values - found.matched_baselines[name])
-                columns[f"{name}_matched_baseline"] = mean - excess
-                columns |= _interval(f"{name}_matched_adjusted", excess, its_margin)
-    share = static_share(*mean_and_margin(found.values["self_sim"]), random, random_margin)
-    columns |= _interval("static_share", *share)
+                by_draw, matched = found.baselines[name]
+                means[f"{name}_baseline"] = baseline = by_draw.nanmean(dim=0)
+                means[f"{name}_adjusted"] = mean - baseline
+                excess = (values - matched).nanmean(dim=0)
+                means[f"{name}_matched_baseline"] = mean - excess
+                means[f"{name}_matched_adjusted"] = excess
+    means["static_share"], margin["static_share"] = static_share(
+        means["self_sim"], margin["self_sim"], random, margin["random_cosine"]
+    )
+    columns = {"layer": torch.tensor(layers)}
+    for name, mean in means.items():
+        columns[name] = mean
+        if name in margin:
+            columns |= {f"{name}_low": mean - margin[name], f"{name}_high": mean + margin[name]}
     table = pd.DataFrame({name: values.numpy() for name, values in columns.items()})
     return table[list(dict.fromkeys([*HEADLINE, *columns]))]
 
@@ -55,7 +56,3 @@ def word_table(table: Occurrences, layers: Sequence[int], found: Measured) -> pd
             **{name: found.values[name].numpy().ravel() for name in names},
         }
     )
-
-
-def _interval(name: str, value: Tensor, margin: Tensor) -> dict[str, Tensor]:
-    return {name: value, f"{name}_low": value - margin, f"{name}_high": value + margin}

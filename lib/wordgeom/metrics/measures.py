@@ -19,6 +19,7 @@ from wordgeom.metrics.similarity import (
 from wordgeom.metrics.variance import explainable_variance, explainable_variance_of_groups
 
 SAMPLED_WORDS = 20_000
+UNREPEATED_WORDS = 2000
 Values = Tensor | tuple[Tensor, ...]  # one for each column
 
 
@@ -36,7 +37,7 @@ class Measure(NamedTuple):
     # The kernel's mean over groups of random words, by size. It is then adjusted by that.
     baseline: Callable[[Tensor, Sequence[int]], Values] | None = None
     takes_padding: bool = False  # the kernel's second argument says how many rows are real
-    sample: int = SAMPLED_WORDS
+    unrepeated: bool = False  # its sample is a smaller one, in which no start of a text repeats
     needs_all_layers: bool = False  # at once, as a caller's function is promised
 
 
@@ -62,7 +63,10 @@ MEASURES = [
         shape_of_cloud,
     ),
     Measure(
-        {"intrinsic_dimension": "intrinsic dimension"}, "layer", intrinsic_dimension, sample=2000
+        {"intrinsic_dimension": "intrinsic dimension"},
+        "layer",
+        intrinsic_dimension,
+        unrepeated=True,
     ),
 ]
 

@@ -45,7 +45,7 @@ class Job:
         return key_of(
             {
                 **({"tokenizer": own_tokenizer} if own_tokenizer else {}),
-                "method_version": METHOD_VERSIONS["measure"],
+                "method_version": METHOD_VERSIONS["embed"],
                 "model": self.source.revision + ("" if self.source.trained else ", untrained"),
                 "corpus": self.corpus.checksum,
                 **self.options.group("method"),

@@ -19,7 +19,7 @@ from wordgeom.errors import WordgeomError
 from wordgeom.paths import book_sources
 from wordgeom.site.api_reference import with_references
 from wordgeom.site.scoreboard import conclusion_tables, scoreboard_tables
-from wordgeom.site.tables import census_tables, status_tables, timings_table
+from wordgeom.site.tables import census_tables, coverage_table, status_tables, timings_table
 from wordgeom.text.downloads import MANIFEST
 
 REPORT = "report"  # the notebook on a reader's model, which is in a site only if they give one
@@ -48,7 +48,7 @@ class Stage:
 
     def __init__(self, folder: Path, quick: bool, only: Sequence[str] = ()) -> None:
         self.folder, sources = folder, book_sources()
-        skipped = shutil.ignore_patterns("results", "timings", "census", ".*")
+        skipped = shutil.ignore_patterns("results", "timings", "census", "coverage", ".*")
         shutil.copytree(
             sources / "book", folder / "book", ignore=skipped, copy_function=shutil.copyfile
         )
@@ -90,6 +90,7 @@ class Stage:
             "tests": scoreboard_tables(self.files, chapters()),
             "status": status_tables(stored_results(), *filter(None, [recomputed])),
             "timings": timings_table(),
+            "coverage": coverage_table(),
             "census": census_tables(),
         }
         for name, content in ("_toc.yml", self.contents), ("_config.yml", self.config):

@@ -1,4 +1,4 @@
-"""The tables of the Markdown pages: the results' status, timings and census."""
+"""The tables of the Markdown pages: the results' status, timings, coverage and census."""
 
 import math
 import re
@@ -114,6 +114,17 @@ def _amount(value: float, unit: str) -> str:
 
 def _ratio(value: float) -> str:
     return f"{value:.3g}× the time" if value > 0.5 else f"{1 / value:.3g}× as fast"
+
+
+def coverage_table() -> str:
+    table = read_result(stored_results().with_name("coverage")).tables["coverage"]
+    table["run"] = table["simulation"] + ", " + table["runs"].astype(str) + " runs"
+    table["share"] = table["coverage"].map("{:.0%}".format)
+    value_first = table.sort_values("kind", ascending=False, kind="stable")
+    cells = value_first.groupby(["measure", "run"])["share"].agg(", ".join)
+    runs = table["run"].unique().tolist()
+    rows = [[f"`{name}`", *cells[name][runs]] for name in table["measure"].unique()]
+    return markdown_table(["Column", *map(str.capitalize, runs)], rows)
 
 
 def census_tables() -> dict[str, str]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from wordgeom.metrics.tensors import Indices
 from wordgeom.options import Options
-from wordgeom.text.words import normalise
+from wordgeom.text.words import normalise, spelling
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,16 @@ class Occurrences:
         lengths = self.starts[chosen + 1] - self.starts[chosen]
         shifts = self.starts[chosen] - (lengths.cumsum() - lengths)
         return np.asarray(np.arange(lengths.sum()) + shifts.repeat(lengths))
+
+    def text_up_to(self, row: int) -> str | None:
+        """Return a row's sentence up to the end of its word, unless the sentence has no text."""
+        sentence, end = self.sentence_at[row], 0
+        text = spelling(self.sentences[sentence])
+        for word in self.words[sentence][: row - self.starts[sentence] + 1]:
+            if (start := text.find(word, end)) < 0:
+                return None
+            end = start + len(word)
+        return text[:end]
 
     def describe(self, row: int) -> str:
         sentence = self.sentence_at[row]

@@ -1,0 +1,107 @@
+"""python -m benchmarks.coverage simulates how often `measure`'s 95% intervals hold the truth.
+
+The truth is the mean over all the runs of a simulation. The manual's Method page shows the table.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+import wordgeom as wg
+from wordgeom.geometry.accumulate import accumulate
+from wordgeom.geometry.differences import difference_table
+from wordgeom.geometry.own_measures import chosen_measures
+from wordgeom.geometry.sampling import make_plan
+from wordgeom.geometry.tables import layer_table
+from wordgeom.options import Options
+from wordgeom.paths import book_sources
+from wordgeom.results import provenance, write_result
+from wordgeom.word_vectors import stream_of
+
+MODELS = ("sentence-transformers/all-MiniLM-L6-v2", "EleutherAI/pythia-70m")
+LAYERS = [0, 2, 4, 6]
+DEALINGS = {200: 1, 1000: 2}  # by a sample's sentences: how often the corpus is dealt out
+SEEDS = 100
+HUGE_VECTORS = (1, 5, 25)  # in each layer of the synthetic model
+
+Pair = Sequence[wg.WordVectors]
+
+
+def intervals(pair: Pair, seed: int = 0) -> pd.DataFrame:
+    """Measure two models' vectors of the same words, and list every value that has an interval."""
+    options, layers = Options(seed=seed), pair[0].layers
+    streams = [stream_of(found, options) for found in pair]
+    plan = make_plan(streams[0].table, 4 * len(layers) * streams[0].width, options)
+    # Of the whole layer's measures, the others have no interval.
+    measures = [
+        measure
+        for measure in chosen_measures(True, None, None)
+        if measure.per != "layer" or isinstance(measure.kernel, type)
+    ]
+    a, b = (accumulate(stream, plan, measures) for stream in streams)
+    changes = difference_table(a, b, layers, layers, list(range(len(layers))))
+    tables = [changes.rename(columns={"difference": "value"}).assign(of="difference")]
+    for model, table in ("a", layer_table(layers, a)), ("b", layer_table(layers, b)):
+        for name in (name for name in table if f"{name}_low" in table):
+            ends = {end: table[f"{name}_{end}"] for end in ("low", "high")} | {"value": table[name]}
+            tables.append(pd.DataFrame({"layer": layers, "measure": name, **ends, "of": model}))
+    return pd.concat(tables)[["of", "measure", "layer", "value", "low", "high"]].dropna()
+
+
+def coverage(runs: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Give the share of each measure's intervals that hold its mean over the runs."""
+    table = pd.concat(runs, ignore_index=True)
+    values = table.groupby(["of", "measure", "layer"])["value"]
+    truth = values.transform("mean")
+    table["covered"] = truth.between(table["low"] - 1e-9, table["high"] + 1e-9)
+    table["kind"] = np.where(table["of"] == "difference", "difference", "value")
+    covered = table.groupby(["measure", "kind"], sort=False)["covered"]
+    return covered.agg(coverage="mean", intervals="size").reset_index()
+
+
+def with_rare_huge_vectors(sentences: int, counts: Sequence[int], seed: int) -> wg.WordVectors:
+    """Make a cone of word vectors. In each layer, this many are 300 times as long as the rest."""
+    text, noise = np.random.default_rng(0), np.random.default_rng(seed + 1)
+    words, width = text.zipf(1.3, 12 * sentences) % 400, 32
+    own = noise.normal(size=(400, len(counts), width))
+    vectors = 1 + own[words] + noise.normal(size=(len(words), len(counts), width))
+    for layer, count in enumerate(counts):
+        vectors[noise.choice(len(words), count, replace=False), layer, 0] = 3000
+    names = [f"w{word}" for word in words]
+    return wg.WordVectors.from_arrays(vectors, words=names, sentences=np.arange(len(words)) // 12)
+
+
+def disjoint_samples(pair: Pair, size: int, seed: int = 0) -> Iterator[Pair]:
+    """Deal the sentences at random into samples of this size."""
+    labels = np.random.default_rng(seed).permutation(pair[0].occurrences["sentence"].unique())
+    for start in range(0, len(labels) - size + 1, size):
+        rows = pair[0].occurrences["sentence"].isin(labels[start : start + size]).to_numpy()
+        yield [replace(f, vectors=f.vectors[rows], occurrences=f.occurrences[rows]) for f in pair]
+
+
+def simulations(real: Pair) -> Iterator[pd.DataFrame]:
+    synthetic = [with_rare_huge_vectors(500, HUGE_VECTORS, seed) for seed in (0, 1)]
+    runs = [intervals(synthetic, seed) for seed in tqdm(range(SEEDS))]
+    yield coverage(runs).assign(simulation="seeds", runs=len(runs))
+    for size, dealings in DEALINGS.items():
+        samples = (one for seed in range(dealings) for one in disjoint_samples(real, size, seed))
+        runs = list(map(intervals, tqdm(samples)))
+        yield coverage(runs).assign(simulation=f"{size:,} sentences", runs=len(runs))
+
+
+def main() -> None:
+    sentences = list(dict.fromkeys(wg.read_corpus("sts")))
+    real = [wg.embed(model, sentences, layers=LAYERS) for model in MODELS]
+    if not real[0].occurrences.equals(real[1].occurrences):
+        raise SystemExit("the two models read different words")
+    table, folder = pd.concat(simulations(real)), book_sources() / "book" / "coverage"
+    folder.mkdir(exist_ok=True)
+    run = {"models": [found.run["model"] for found in real], "layers": LAYERS, **provenance()}
+    write_result(wg.Result({"coverage": table}, run), folder)
+
+
+if __name__ == "__main__":
+    main()
