@@ -37,6 +37,7 @@ parts:
   - caption: Manual
     chapters:
       - file: book/manual/your_model
+      - file: book/manual/your_text
       - file: book/manual/any_model
       - file: book/manual/comparing
       - file: book/manual/static_vectors

@@ -12,7 +12,7 @@ from benchmarks.analogies import time_analogies
 from benchmarks.commands import time_commands
 from benchmarks.device_traffic import count_traffic
 from benchmarks.large_model import time_large_model
-from benchmarks.measuring import time_measuring, time_scaling
+from benchmarks.measuring import time_groups, time_measuring, time_scaling
 from benchmarks.peer import time_beside_peer
 from benchmarks.random_text import LIKE_STS
 from benchmarks.timing import Row, Setting
@@ -32,6 +32,7 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterable[Row]]] = {
     "training": time_training,
     "peer": time_beside_peer,
     "commands": time_commands,
+    "groups": time_groups,
 }
 
 

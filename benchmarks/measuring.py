@@ -1,11 +1,15 @@
-"""All of `measure`: against its two baselines, and on ten times the corpus."""
+"""All of `measure`: against its two baselines, on ten times the corpus, and with ten groups."""
 
 import random
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+import pandas as pd
 
 from benchmarks.baselines import bare_pass, counted, one_at_a_time
 from benchmarks.random_models import random_model
@@ -68,6 +72,22 @@ def time_scaling(setting: Setting) -> Iterator[Row]:
     yield Row(work, seconds, 11, f"on {setting.corpus}", once)
     yield Row("… its memory", peak, 6, unit="GB")
     yield Row("… its scratch", run["scratch_bytes"] / 1e9, Options.scratch_gb, unit="GB")
+
+
+def time_groups(setting: Setting) -> Iterator[Row]:
+    sentences, device = _distinct(setting), setting.device
+    frame = pd.DataFrame({"text": sentences, "tenth": np.arange(len(sentences)) % 10})
+    with tempfile.TemporaryDirectory() as name:
+        model = random_model("BERT", sentences, Path(name)) if setting.random else BERT
+        plain, grouped = (
+            timed_alone(partial(_measure_by, model, frame, by, str(device)), device)[0]
+            for by in (None, "tenth")
+        )
+    yield Row(f"measure, BERT on {setting.corpus} in ten groups", grouped, 1.25, "no groups", plain)
+
+
+def _measure_by(model: str, frame: pd.DataFrame, by: str | None, device: str) -> None:
+    replace(Measurement.of(model, frame, Options(column="text", device=device)), by=by).run()
 
 
 def _distinct(setting: Setting) -> list[str]:

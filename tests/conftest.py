@@ -70,3 +70,18 @@ def published_chapter():
     yield
     if book := sys.modules.get("wordgeom.book"):
         book.chapter.begin("")
+
+
+@pytest.fixture(scope="session")
+def twins(tmp_path_factory):
+    """One network, saved with a base model's start token and with a chat model's template."""
+    root, tokenizer = tmp_path_factory.mktemp("twins"), tiny.bpe()
+    tokenizer.add_special_tokens({"additional_special_tokens": ["<|im_start|>"]})
+    torch.manual_seed(0)
+    network = tiny.network("bpe", len(tokenizer))
+    for name, start in ("base", "<|endoftext|>"), ("chat", "<|im_start|>"):
+        tokenizer.bos_token = start
+        tokenizer.chat_template = tiny.CHAT_TEMPLATE if name == "chat" else None
+        network.save_pretrained(root / name)
+        tokenizer.save_pretrained(root / name)
+    return root / "base", root / "chat"

@@ -14,6 +14,9 @@ FAMILIES = ("wordpiece", "bpe", "unigram")
 WHOLE_WORDS = ["the", "a", "cat", "dog", "sat", "ran", "red", "fox", "on", "mat"]
 SPLIT_WORDS = ["cats", "unseen", "don't", "p53", "The", "null", "NA", "007", "물", "컵", "café"]
 LETTERS = sorted({*"".join(WHOLE_WORDS + SPLIT_WORDS), *"bDNAi.,-()!"})
+CHAT_TEMPLATE = (
+    "{% for m in messages %}{{ bos_token }}{{ m.role }}\n{{ m.content }}{{ eos_token }}{% endfor %}"
+)
 
 
 def sentences(count=60, seed=0):

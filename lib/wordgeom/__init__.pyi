@@ -4,6 +4,7 @@ from .comparable import what_differs as what_differs
 from .errors import WordgeomError as WordgeomError
 from .geometry.callback import GeometryCallback as GeometryCallback
 from .geometry.compare import compare as compare
+from .geometry.compare_corpora import compare_corpora as compare_corpora
 from .geometry.measure import measure as measure
 from .geometry.sampling import sentence_blocks as sentence_blocks
 from .geometry.track import track as track
@@ -23,6 +24,7 @@ from .plot import plot_cka as plot_cka
 from .plot import plot_differences as plot_differences
 from .plot import plot_layers as plot_layers
 from .plot import plot_scores as plot_scores
+from .plot import plot_shifts as plot_shifts
 from .plot import plot_steps as plot_steps
 from .plot import plotted_curves as plotted_curves
 from .probing.probe import accuracy_table as accuracy_table

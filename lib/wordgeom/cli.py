@@ -26,7 +26,8 @@ from wordgeom.options import (
 
 _MODEL = "a Hugging Face name, a folder, or elmo"
 _CORPUS = (
-    "sts (the default), sample, wikipedia, wikipedia-large, stsb-en, stsb-de, stsb-ko, or a file"
+    "sts (the default), sample, gum, wikipedia, wikipedia-large, stsb-en, stsb-de, stsb-ko, "
+    "or a file"
 )
 _VECTORS = "a word2vec, GloVe, fastText or gensim file, or a spaCy pipeline"
 _OUT = "in word2vec's format; binary if named .bin"
@@ -140,6 +141,16 @@ def _parser() -> argparse.ArgumentParser:
     measure.add_argument(
         "--check", action="store_true", help="only show how the text is read, and the expected cost"
     )
+    measure.add_argument(
+        "--by", metavar="COLUMN", help="also each group: a column, position or frequency"
+    )
+
+    corpora = command("compare-corpora", _compare_corpora, "measure one model on two corpora")
+    corpora.add_argument("model", metavar="MODEL", help=_MODEL)
+    corpora.add_argument("a", metavar="A", help="a named corpus or a file")
+    corpora.add_argument("b", metavar="B", help="likewise; a difference is B - A")
+    corpora.add_argument("--out", metavar="DIR", help="write the tables, a picture and run.json")
+    _add_options(corpora, Options, without=["protocol"])
 
     compare = command("compare", _compare, "measure two models, and print what differs")
     compare.add_argument("a", metavar="A", help=_MODEL)
@@ -246,15 +257,25 @@ def _measure(**arguments: Any) -> None:
     outcome = wordgeom.measure(distributed=True, **arguments)
     if not leads:
         return
-    _print(_main_columns(outcome.layers), arguments["out"])
+    _print(_main_columns(outcome.tables.get("groups", outcome.layers)), arguments["out"])
+
+
+def _print_differences(outcome: Any, out: str | None) -> None:
+    from wordgeom.metrics.measures import FOUR_FIGURES
+
+    shown = outcome.layers[outcome.layers["measure"].isin(FOUR_FIGURES)]
+    _print(shown.drop(columns="layer_b"), out)
+
+
+def _compare_corpora(**arguments: Any) -> None:
+    outcome = wordgeom.compare_corpora(**arguments)
+    _print_differences(outcome, arguments["out"])
+    print(f"\nThe words that shifted most: {', '.join(outcome.words['word'].unique()[:10])}")
 
 
 def _compare(**arguments: Any) -> None:
-    from wordgeom.metrics.measures import FOUR_FIGURES
-
     outcome = wordgeom.compare(**arguments)
-    shown = outcome.layers[outcome.layers["measure"].isin(FOUR_FIGURES)]
-    _print(shown.drop(columns="layer_b"), arguments["out"])
+    _print_differences(outcome, arguments["out"])
     moved = outcome.words[outcome.words["difference"] != 0]["word"][:10]
     print(f"\nThe words whose SelfSim moved most: {', '.join(moved) or 'none'}")
     for name, (a, b) in outcome.run["inputs_differ"].items():

@@ -20,9 +20,9 @@ class Options(OptionSet):
     )
     words: str = option(
         "unicode",
-        "cut words at Unicode word boundaries, or at white space",
+        "cut words at Unicode word boundaries or at white space, or take the model's tokens",
         group="method",
-        choices=("unicode", "whitespace"),
+        choices=("unicode", "whitespace", "tokens"),
     )
     pooling: str = option(
         "mean",

@@ -54,7 +54,7 @@ def plot_layers(
 
     The keys of a dictionary label the curves; otherwise the models' names do. `relative_depth`
     runs the axis from 0 to 1, as it does by default for models of different depths. `style` goes
-    to matplotlib's `plot`.
+    to matplotlib's `plot`. One result with groups gets a curve for each group.
 
     Results that are given together are cut to their shared words, by `on_shared_words`. The legend
     says so, and says `what_differs` among all curves of this column on the axes. Without `legend`,
@@ -65,11 +65,11 @@ def plot_layers(
     if relative_depth is None:
         relative_depth = len({_depth(result) for _, result in curves}) > 1
     ax = ax or _new_axes()
-    for (label, _), result in zip(curves, alike, strict=True):
+    for index, ((label, _), result) in enumerate(zip(curves, alike, strict=True)):
         table = result.layers
         x = table["layer"] / (_depth(result) if relative_depth else 1)
         look: dict[str, Any] = {
-            "marker": "o",
+            "marker": _MARKERS[index // 10 % len(_MARKERS)],  # the colours come round after ten
             "markersize": 3.5,
             "label": label,
         } | normalize_kwargs(style, Line2D)
@@ -152,6 +152,21 @@ def plot_cka(comparison: Result, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
+def plot_shifts(comparison: Result, count: int = 15, *, ax: Axes | None = None) -> Axes:
+    """Draw the words that moved most in `compare_corpora`, and return the axes.
+
+    A bar is a word's `shift`, averaged over the layers.
+    """
+    words = _table_of(comparison, "words", "compare_corpora")
+    if "shift" not in words:
+        raise WordgeomError("this plot takes what compare_corpora gives")
+    means, ax = words.groupby("word")["shift"].mean().nlargest(count), ax or _new_axes()
+    ax.barh(range(len(means)), means)
+    ax.set_yticks(range(len(means)), means.index, parse_math=False)
+    ax.set(xlabel="shift, mean over layers", ylim=(len(means) - 0.5, -0.5))
+    return ax
+
+
 def plot_steps(
     steps: Result | pd.DataFrame,
     column: str = "random_cosine",
@@ -190,6 +205,23 @@ def picture_of_layers(result: Result) -> Figure:
     figure, grid = _sheet(f"{run['model']['name']} on {run['corpus']['name']}", 2)
     for ax, column in zip(grid.flat, FOUR_FIGURES, strict=True):
         plot_layers(result, column, ax=ax, legend=False).set_ylabel(_name_of(column))
+        if "groups" in result.tables:
+            drawn = [_CURVES[line].result for line in ax.get_lines()]
+            ax.set_title(what_differs(drawn, column), size="small")
+    if "groups" in result.tables:
+        legend = figure.legend(ax.get_lines(), run["groups"], loc="outside right center")
+        legend.set_title(run["by"])
+        for text in (legend.get_title(), *legend.get_texts()):
+            text.set_parse_math(False)
+    return figure
+
+
+def picture_of_corpora(result: Result) -> Figure:
+    names = (f"{side}: {corpus['name']}" for side, corpus in result.run["corpora"].items())
+    figure, grid = _sheet(f"{result.run['model']['name']} on {' and '.join(names)}", 3)
+    for ax, measure in zip(grid.flat, [*FOUR_FIGURES, "effective_rank"], strict=False):
+        plot_differences(result, measure, ax=ax)
+    plot_shifts(result, ax=grid[-1, -1])
     return figure
 
 
@@ -241,6 +273,8 @@ def _name_of(column: str) -> str:
 
 
 def _labelled(results: object) -> list[tuple[str, Result]]:
+    if isinstance(results, Result) and "groups" in results.tables:
+        results = {name: _one_group(results, name) for name in results.run["groups"]}
     if isinstance(results, Mapping):
         pairs = [(str(label), result) for label, result in results.items()]
     else:
@@ -250,6 +284,12 @@ def _labelled(results: object) -> list[tuple[str, Result]]:
             "plot_layers takes what measure gives, or a list or dictionary of those"
         )
     return [(label or r.run.get("model", {}).get("name", "result"), r) for label, r in pairs]
+
+
+def _one_group(result: Result, name: str) -> Result:
+    both = {"layers": result.groups, "words": result.tables["group_words"]}
+    tables = {key: t[t["group"] == name].reset_index(drop=True) for key, t in both.items()}
+    return Result(tables, result.run | {"counts": result.run["groups"][name]})
 
 
 def _depth(result: Result) -> int:

@@ -52,6 +52,11 @@ class Result:
         return self._table("words")
 
     @property
+    def groups(self) -> pd.DataFrame:
+        """From `measure` with `by`, a row for each group and layer."""
+        return self._table("groups")
+
+    @property
     def cka(self) -> pd.DataFrame:
         """In a comparison, the linear CKA of each layer of one model with each of the other."""
         return self._table("cka")

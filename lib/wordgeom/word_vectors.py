@@ -19,7 +19,7 @@ from wordgeom.metrics.accumulator import Batch
 from wordgeom.metrics.tensors import Indices, summing_device
 from wordgeom.options import Options
 from wordgeom.results import as_html, as_text
-from wordgeom.text.occurrences import Occurrences, protocol_of
+from wordgeom.text.occurrences import Labelled, Occurrences, protocol_of
 from wordgeom.text.words import normalise, spelling
 
 _NUMBERS_AT_ONCE = 16_000_000
@@ -75,6 +75,7 @@ class WordVectors:
     `vectors` has the shape (occurrences, layers, dimensions). From `embed` it is a float32 tensor
     on the CPU, in the order of the text. `occurrences` is a data frame, row for row, with the
     columns `sentence`, `word`, `start` and `end`: the word is `sentences[sentence][start:end]`.
+    Then come its number of `pieces`, and any tags or columns that the corpus has.
     `layers` holds the numbers of the layers, and `run` says which model read which corpus.
     """
 
@@ -139,12 +140,42 @@ class WordVectors:
         return found
 
     def of(self, word: str) -> Tensor:
-        """Return every occurrence of one word, as (n, layers, d), which the kernels take."""
-        words = self.occurrences["word"]
-        (rows,) = (words == spelling(normalise(str(word)))).to_numpy().nonzero()
-        if not len(rows):
+        """Return every occurrence of one word, as (n, layers, d), which the kernels take.
+
+        For a phrase, such as "New York" or "well-known", it is the mean of its words' pieces.
+        """
+        words, wanted = self.occurrences["word"], spelling(normalise(str(word)))
+        if len(rows := np.flatnonzero(words == wanted)):
+            return self._read(rows)
+        pieces = np.asarray(self.occurrences.get("pieces", np.ones(len(self))), np.float32)
+        means = [
+            torch.tensordot(
+                torch.tensor(pieces[rows] / pieces[rows].sum()), self._read(rows).cpu(), 1
+            )
+            for rows in self._uses_of_phrase(wanted)
+        ]
+        if not means:
             raise unknown_word(word, words.unique(), "these sentences")
-        return self._read(rows)
+        return torch.stack(means)
+
+    def _uses_of_phrase(self, phrase: str) -> Iterator[Indices]:
+        table = self.occurrences
+        words, sentence = table["word"].tolist(), table["sentence"].tolist()
+
+        def written(first: int, last: int) -> str:
+            if not self.sentences:
+                return " ".join(words[first : last + 1])
+            start, end = table["start"].iloc[first], table["end"].iloc[last]
+            return spelling(normalise(self.sentences[sentence[first]][start:end]))
+
+        for first in (row for row, word in enumerate(words) if phrase.startswith(word)):
+            last = first + 1
+            while last < len(words) and sentence[last] == sentence[first]:
+                if (text := written(first, last)) == phrase:
+                    yield np.arange(first, last + 1)
+                if text == phrase or not phrase.startswith(text):
+                    break
+                last += 1
 
     def __len__(self) -> int:
         return len(self.occurrences)
@@ -204,6 +235,23 @@ def _column(name: str, values: Any, shape: tuple[int, ...]) -> list[Any]:
     return column
 
 
+def _by_sentence(found: WordVectors, options: Options) -> tuple[list[str], list[Indices]]:
+    """Give each sentence's name and its rows."""
+    number, labels = pd.factorize(found.occurrences["sentence"])
+    clean = protocol_of(options).clean
+    names = [clean(found.sentences[i]) if found.sentences else str(i) for i in labels]
+    return names, np.split(np.argsort(number, kind="stable"), np.bincount(number).cumsum()[:-1])
+
+
+def labelled_vectors(column: str, found: WordVectors, options: Options) -> list[Labelled] | None:
+    """Give every sentence with a column's values. None if there is no such column."""
+    if column not in found.occurrences:
+        return None
+    words, labels = (found.occurrences[name].to_numpy(object) for name in ("word", column))
+    sentences = zip(*_by_sentence(found, options), strict=True)
+    return [Labelled(name, words[rows].tolist(), list(labels[rows])) for name, rows in sentences]
+
+
 def stream_of(found: WordVectors, options: Options) -> VectorStream:
     """Count the rows by the options' protocol, and read them a few sentences at a time."""
     if not len(found):
@@ -212,9 +260,7 @@ def stream_of(found: WordVectors, options: Options) -> VectorStream:
     if absent := sorted(set(layers) - set(found.layers)):
         raise WordgeomError(f"these vectors have the layers {found.layers}, and no {absent[0]}")
     protocol, columns = protocol_of(options), [found.layers.index(layer) for layer in layers]
-    number, labels = pd.factorize(found.occurrences["sentence"])
-    names = [protocol.clean(found.sentences[i]) if found.sentences else str(i) for i in labels]
-    rows = np.split(np.argsort(number, kind="stable"), np.bincount(number).cumsum()[:-1])
+    names, rows = _by_sentence(found, options)
     counted = protocol.counted(names if found.sentences else map(str, range(len(names))))
     words = found.occurrences["word"].to_numpy()
     table = protocol.table(

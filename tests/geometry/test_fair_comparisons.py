@@ -24,20 +24,6 @@ from wordgeom.plot import picture_of_layers
 TEXTS = list(dict.fromkeys(tiny.sentences()[2:]))
 
 
-@pytest.fixture(scope="module")
-def twins(tmp_path_factory):
-    """One network, saved with a base model's start token and with a chat model's."""
-    root, tokenizer = tmp_path_factory.mktemp("twins"), tiny.bpe()
-    tokenizer.add_special_tokens({"additional_special_tokens": ["<|im_start|>"]})
-    torch.manual_seed(0)
-    network = tiny.network("bpe", len(tokenizer))
-    for name, start in ("base", "<|endoftext|>"), ("chat", "<|im_start|>"):
-        tokenizer.bos_token = start
-        network.save_pretrained(root / name)
-        tokenizer.save_pretrained(root / name)
-    return root / "base", root / "chat"
-
-
 def note_of(ax):
     return ax.get_legend().get_title().get_text()
 
@@ -187,7 +173,7 @@ def test_the_paired_interval_of_the_matched_mev_is_over_words_or_draws(models, t
     row = wg.compare(*pair, TEXTS).layers.query(f"measure == '{name}_matched_adjusted'").iloc[-1]
     excess = []
     for job in (Measurement.of(model, TEXTS, Options()) for model in pair):
-        model, reading, plan = job.prepare()
+        model, reading, plan, _ = job.prepare()
         found = accumulate(job.stream(model, reading), plan, job.measures)
         excess.append((found.values[name] - found.baselines[name].matched)[:, -1].numpy())
     by_word = pd.Series(excess[1] - excess[0])

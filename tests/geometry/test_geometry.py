@@ -54,7 +54,7 @@ def test_without_a_start_token_on_chosen_layers(models, corpus):
 
 
 def test_baselines_and_intervals(models, corpus):
-    _, reading, plan = Measurement.of(models["bpe"], corpus, Options()).prepare()
+    _, reading, plan, _ = Measurement.of(models["bpe"], corpus, Options()).prepare()
     result, sentences = measure(models["bpe"], corpus), read_naively(models["bpe"])
     row, words = result.layers.iloc[2], result.words[result.words["layer"] == 2]
     vectors = [np.array([states[2] for _, states in sentence]) for sentence in sentences]

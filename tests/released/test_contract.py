@@ -124,11 +124,25 @@ def test_a_released_table_that_may_be_cut_short_is_refused(tmp_path):
         wordgeom.read_result(table.parent)
 
 
+# The results that CHANGELOG.md lists as corrected.
+CORRECTED = r"mev.*(baseline|adjusted)|intra_sim_adjusted_(low|high)|intrinsic_dimension|cka"
+
+
+def assert_equal_but_for_corrections(today, frame):
+    if "measure" in frame:
+        today = today[today["measure"].isin(frame["measure"])].reset_index(drop=True)
+        assert list(today["measure"]) == list(frame["measure"])
+        today, frame = (t[~t["measure"].str.match(CORRECTED)] for t in (today, frame))
+    kept = frame.columns[~frame.columns.str.match(CORRECTED)]
+    pd.testing.assert_frame_equal(today[kept], frame[kept], atol=2e-5)
+
+
 def test_measure_gives_the_released_columns_and_numbers_over_a_released_folder(models, tmp_path):
     out = shutil.copytree(HERE / "result", tmp_path / "out")
     was, now = wordgeom.read_result(out), wordgeom.measure(models["bpe"], CORPUS, out)
     for name, table in was.tables.items():
-        pd.testing.assert_frame_equal(now.tables[name].iloc[:, : table.shape[1]], table, atol=2e-5)
+        assert list(now.tables[name])[: table.shape[1]] == list(table)
+        assert_equal_but_for_corrections(now.tables[name], table)
     assert set(RELEASED["run"]) <= now.run.keys() & wordgeom.read_result(out).run.keys()
 
 
@@ -137,21 +151,20 @@ def test_a_released_comparison_and_steps_open_whole_and_are_todays(models, tmp_p
     was, out = wordgeom.read_result(HERE / name), shutil.copytree(HERE / name, tmp_path / name)
     if name == "comparison":
         now = wordgeom.compare(models["bpe"], models["wordpiece"], CORPUS, out)
-    else:  # the second step is kept from the folder
-        now = wordgeom.track({100: models["bpe"]}, CORPUS, out, standardised=True)
+    else:
+        with pytest.raises(wordgeom.WordgeomError, match="another version of the method"):
+            wordgeom.track({100: models["bpe"]}, CORPUS, out, standardised=True)
+        assert wordgeom.read_result(out) == was
+        now = wordgeom.track({100: models["bpe"]}, CORPUS, standardised=True)
     assert {f"{table}.csv" for table in was.tables} == {p.name for p in out.glob("*.csv")}
     for table, frame in was.tables.items():
         saved = pd.read_csv(
             HERE / name / f"{table}.csv", dtype={"word": str}, keep_default_na=False, na_values=""
         )
         pd.testing.assert_frame_equal(frame, saved)
-        today = now.tables[table][list(frame)]
-        if table == "differences":
-            today = today[today["measure"].isin(frame["measure"])].reset_index(drop=True)
-        corrected = ["cka"] if table == "cka" else []  # see CHANGELOG.md
-        pd.testing.assert_frame_equal(
-            today.drop(columns=corrected), frame.drop(columns=corrected), atol=2e-5
-        )
+        if table == "steps":
+            frame = frame[frame["step"] == 100].reset_index(drop=True)
+        assert_equal_but_for_corrections(now.tables[table], frame)
 
 
 def test_a_released_checkpoint_resumes_to_the_released_vectors(private_cache, tmp_path, capsys):

@@ -272,7 +272,7 @@ REFUSED = {
     "ragged.csv": ("id,text\n1,A cat.\n2,Well, a dog.\n3,A fox.\n", {}, "line 3 .* 3 cells"),
     "cut.txt.gz": (gzip.compress(PLAIN.encode())[:-12], {}, "cut short"),
     "bad.jsonl": (json_lines() + '{"text": "cut', {}, "line 5 .* not JSON"),
-    "nested.jsonl": ('{"text": ["a", "b"]}', {"column": "text"}, "a list or an object"),
+    "nested.jsonl": ('{"text": {"en": "a"}, "n": 1}', {"column": "text"}, "an object, not text"),
     "surrogate.jsonl": ('{"text": "a \\ud83d b"}', {}, "half of a Unicode character"),
     "deep.json": ("[" * 200_000 + "]" * 200_000, {}, r"nested beyond the limit of about [\d,]+"),
     "deep.jsonl": ('{"text": "A."}\n' + '{"a":' * 2000 + "1" + "}" * 2000, {}, "nested beyond"),

@@ -19,20 +19,15 @@ def treebank(with_text):
     return "\n\n".join(blocks) + "\n\n"
 
 
-def test_a_treebank_gives_its_sentences(write):
-    assert wg.read_corpus(write(treebank(True), "en.conllu")) == SENTENCES
+@pytest.mark.parametrize("with_text", [True, False])
+def test_a_treebank_gives_its_sentences(write, with_text):
+    assert wg.read_corpus(write(treebank(with_text), "en.conllu")) == SENTENCES
 
 
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("en.conllu", treebank(False)),
-        ("train.txt", "\n".join("".join(f"{w} NN B-NP O\n" for w in s.split()) for s in SENTENCES)),
-    ],
-)
-def test_a_word_a_line_with_tags_is_refused_by_the_formats_name(write, name, content):
+def test_a_word_a_line_with_tags_is_refused_by_the_formats_name(write):
+    content = "\n".join("".join(f"{w} NN B-NP O\n" for w in s.split()) for s in SENTENCES)
     with pytest.raises(wg.WordgeomError, match="CoNLL"):
-        wg.read_corpus(write(content, name))
+        wg.read_corpus(write(content, "train.txt"))
 
 
 def test_a_chat_log_is_not_read_by_its_system_prompt(write):

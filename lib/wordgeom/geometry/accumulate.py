@@ -1,6 +1,6 @@
 """One pass over a stream of word vectors, which feeds every measure. It knows of no model."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, cast
@@ -12,6 +12,7 @@ from torch import Tensor
 from wordgeom.devices import is_out_of_memory, measuring
 from wordgeom.errors import WordgeomError, flag
 from wordgeom.geometry.baselines import Baseline, Missed, measure_baselines, missed_by_the_draws
+from wordgeom.geometry.groups import Group
 from wordgeom.geometry.sampling import Plan
 from wordgeom.kept_vectors import KeptVectors, keeping
 from wordgeom.metrics.accumulator import Accumulator, Batch, Layout
@@ -54,9 +55,36 @@ def accumulate(
     sample_size: int = 0,
 ) -> Measured:
     """Compute the measures. Each process reads a share of the sentences, and all get the result."""
+    return accumulate_groups(stream, plan, [], measures, processes, sample_size)[0]
+
+
+def accumulate_groups(
+    stream: VectorStream,
+    plan: Plan,
+    groups: Sequence[Group],
+    measures: Sequence[Measure],
+    processes: ProcessGroup = SINGLE_PROCESS,
+    sample_size: int = 0,
+) -> list[Measured]:
+    """Compute them for the whole table, and then for each of these groups, from the same pass."""
+    table, lengths = stream.table, np.diff(stream.table.starts)
+    # Dealt out by length, so that every process has as much to read.
+    reader = np.argsort(np.argsort(lengths, kind="stable")) % processes.size
+    share = np.flatnonzero(reader == processes.rank)
     try:
-        with ExitStack() as scratch:
-            return _Pass(stream, plan, measures, processes, scratch).run(sample_size)
+        with ExitStack() as scratch, measuring():
+            parts = [
+                _Part(stream, group, measures, processes, reader.repeat(lengths), scratch)
+                for group in (Group("", np.arange(len(table)), table, plan), *groups)
+            ]
+            _feed(stream.batches(share), parts)
+            for part in parts:
+                part.measure_kept_vectors()
+            if standardised := [m for m in measures if m in STANDARDISED]:
+                waiting = [part for part in parts if not part.standardise(standardised)]
+                _feed(stream.batches(share) if waiting else [], waiting)
+            parts[0].copy_sample(sample_size)
+            return [part.found for part in parts]
     except RuntimeError as error:
         if not is_out_of_memory(error):
             raise
@@ -66,56 +94,115 @@ def accumulate(
         ) from error
 
 
-class _Pass:
+def _feed(batches: Iterable[Batch], parts: Sequence["_Part"]) -> None:
+    for batch in batches:
+        for part in parts:
+            part.update(part.own_rows_of(batch))
+    for part in parts:
+        part.add_up()
+
+
+class _Part:
+    """The sums and the kept vectors of the whole table, or of one group of its rows."""
+
     def __init__(
         self,
         stream: VectorStream,
-        plan: Plan,
+        group: Group,
         measures: Sequence[Measure],
         processes: ProcessGroup,
+        holder: Indices,
         scratch: ExitStack,
     ) -> None:
-        self.stream, self.plan, self.processes, self.scratch = stream, plan, processes, scratch
-        self.layout, self.lengths = layout_of(stream, plan), np.diff(stream.table.starts)
+        self.table, self.plan = group.table, (plan := group.plan)
+        self.processes, self.holder, self.scratch = processes, holder[group.rows], scratch
+        self.layout = layout_of(replace(stream, table=group.table), plan)
+        self.lengths, everything = np.diff(group.table.starts), np.arange(len(group.rows))
+        self.own_row = np.full(len(stream.table), -1)
+        self.own_row[group.rows] = everything
         self.found = Measured(measures, plan.block[self.lengths > 1], plan.draw_of_word)
-        # Dealt out by length, so that every process has as much to read.
-        self.reader = np.empty_like(self.lengths)
-        self.reader[np.argsort(self.lengths, kind="stable")] = range(len(self.lengths))
-        self.reader %= processes.size
-        self.share = np.flatnonzero(self.reader == processes.rank)
-
-    def run(self, sample_size: int) -> Measured:
-        plan, everything = self.plan, np.arange(self.layout.occurrences)
-        standardised = [m for m in self.found.measures if m in STANDARDISED]
-        first = [m for m in self.found.measures if m not in STANDARDISED]
-        sums = self._accumulators(first)
-        if standardised and plan.fits_on_disk(len(everything) - len(plan.word_rows)):
-            words = sample = self._keep(everything, on_disk=True)
+        self.first = [m for m in measures if m not in STANDARDISED]
+        self.sums = self._accumulators(self.first)
+        self.moments: list[Tensor] = []  # by which the second pass z-scores
+        if self.first != list(measures) and plan.fits_on_disk(
+            len(everything) - len(plan.word_rows)
+        ):
+            self.words = self.sample = self._keep(everything, on_disk=True)
         else:
-            words = self._keep(plan.word_rows, on_disk=True)
-            sample = self._keep(plan.sample, on_disk=plan.fits_on_disk(len(plan.sample)))
-        self._feed(self.stream.batches(self.share), sums, {words, sample})
-        random = cast(RandomWordSimilarity, sums["random_cosine"])
-        self.found.random_by_block = random.by_block().cpu()
-        norms = cast(NormRatio, sums["norm_ratio"]).norms.cpu()
-        self.found.missed = missed_by_the_draws(norms, random.compute().cpu(), self.lengths, plan)
-        del sums  # the totals by word are large
+            self.words = self._keep(plan.word_rows, on_disk=True)
+            sampled = np.union1d(plan.sample, plan.unrepeated)
+            self.sample = self._keep(sampled, on_disk=plan.fits_on_disk(len(sampled)))
 
-        for measure in (m for m in first if not isinstance(m.kernel, type)):
+    def own_rows_of(self, batch: Batch) -> Batch:
+        if len(self.own_row) == len(self.table):
+            return batch
+        (chosen,) = (self.own_row[batch.rows] >= 0).nonzero()
+        vectors = batch.vectors[torch.as_tensor(chosen, device=batch.vectors.device)]
+        return self._batch(vectors, self.own_row[batch.rows[chosen]])
+
+    def update(self, batch: Batch) -> None:
+        if not len(batch.rows):
+            return
+        if self.moments:
+            batch = replace(batch, vectors=(batch.vectors - self.moments[0]).div_(self.moments[1]))
+        else:
+            for kept in {self.words, self.sample}:
+                kept.update(batch)
+        for accumulator in self.sums.values():
+            accumulator.update(batch)
+
+    def add_up(self) -> None:
+        """Join the processes' sums into values."""
+        per = {name: m.per for m in self.found.measures for name in m.labels}
+        for name, accumulator in self.sums.items():
+            self.processes.add_up(*accumulator.states())
+            values = accumulator.compute().cpu()
+            self.found.values[name] = (
+                values[torch.as_tensor(self.lengths > 1)] if per[name] == "sentence" else values
+            )
+        if not self.moments:
+            random = cast(RandomWordSimilarity, self.sums["random_cosine"])
+            norms, cosine = cast(NormRatio, self.sums["norm_ratio"]).norms, random.compute()
+            self.found.random_by_block = random.by_block().cpu()
+            self.found.missed = missed_by_the_draws(
+                norms.cpu(), cosine.cpu(), self.lengths, self.plan
+            )
+        self.sums = {}  # the totals by word are large
+
+    def measure_kept_vectors(self) -> None:
+        for measure in (m for m in self.first if not isinstance(m.kernel, type)):
             if measure.per == "word":
-                self._of_each_word(measure, words)
+                self._of_each_word(measure, self.words)
             else:
-                self._of_the_sample(measure, sample)
-        if standardised:
-            again = self._read_back(words) if words is sample else self.stream.batches(self.share)
-            self._feed(self._z_scored(again, sample), self._accumulators(standardised), [])
-        if sample_size:
-            rows = plan.sample[:sample_size]
-            self.found.sample = torch.empty(len(rows), self.layout.layers, self.layout.width)
-            for start in range(0, len(rows), _ROWS_AT_ONCE):
-                some = slice(start, start + _ROWS_AT_ONCE)
-                self.found.sample[some] = sample.read(rows[some])
-        return self.found
+                self._of_the_sample(measure, self.sample)
+
+    def standardise(self, measures: Sequence[Measure]) -> bool:
+        """Start the z-scored measures. If every vector was kept, finish them too, and say so."""
+
+        def moments(vectors: Tensor) -> Tensor:
+            return torch.cat(mean_and_deviation(vectors), dim=-1)
+
+        (found,) = self.sample.apply(moments, [self.plan.sample], 2 * self.layout.width)
+        self.moments = list(found.float().to(self.layout.device).chunk(2, dim=-1))
+        self.sums = self._accumulators(measures)
+        if self.words is not self.sample:
+            return False
+        share = np.flatnonzero(self.holder[self.table.starts[:-1]] == self.processes.rank)
+        for sentences in np.array_split(share, 1 + self.lengths[share].sum() // _ROWS_AT_ONCE):
+            rows = self.table.rows_of(sentences)
+            self.update(self._batch(self.words.read(rows), rows))
+        self.add_up()
+        return True
+
+    def copy_sample(self, size: int) -> None:
+        rows = self.plan.sample[:size]
+        self.found.sample = torch.empty(len(rows), self.layout.layers, self.layout.width)
+        for start in range(0, len(rows), _ROWS_AT_ONCE):
+            some = slice(start, start + _ROWS_AT_ONCE)
+            self.found.sample[some] = self.sample.read(rows[some])
+
+    def _batch(self, vectors: Tensor, rows: Indices) -> Batch:
+        return Batch(vectors, rows, self.table.word_at[rows], self.table.sentence_at[rows])
 
     def _accumulators(self, measures: Sequence[Measure]) -> dict[str, Accumulator]:
         """Start each measure that is an accumulator, under the name of its column."""
@@ -124,26 +211,9 @@ class _Pass:
 
     def _keep(self, rows: Indices, on_disk: bool) -> KeptVectors:
         self.found.scratch_bytes += on_disk * len(rows) * 4 * self.layout.layers * self.layout.width
-        holder = self.reader.repeat(self.lengths)
-        room = keeping(rows, self.layout, on_disk, holder, self.processes)
+        room = keeping(rows, self.layout, on_disk, self.holder, self.processes)
         return self.scratch.enter_context(room)
 
-    @measuring()
-    def _feed(
-        self, batches: Iterable[Batch], sums: dict[str, Accumulator], kept: Iterable[KeptVectors]
-    ) -> None:
-        for batch in batches:
-            for update in [one.update for one in sums.values()] + [one.update for one in kept]:
-                update(batch)
-        per = {name: m.per for m in self.found.measures for name in m.labels}
-        for name, accumulator in sums.items():
-            self.processes.add_up(*accumulator.states())
-            values = accumulator.compute().cpu()
-            self.found.values[name] = (
-                values[torch.as_tensor(self.lengths > 1)] if per[name] == "sentence" else values
-            )
-
-    @measuring()
     def _of_each_word(self, measure: Measure, kept: KeptVectors) -> None:
         """Apply a function to each word's contexts. A word that was not kept gets NaN."""
         words, groups = list(self.plan.kept), list(self.plan.kept.values())
@@ -156,28 +226,11 @@ class _Pass:
             found = measure_baselines(_stacked(measure.baseline), columns, kept, self.plan)
             self.found.baselines |= zip(measure.labels, found, strict=True)
 
-    @measuring()
     def _of_the_sample(self, measure: Measure, kept: KeptVectors) -> None:
         rows = [self.plan.unrepeated if measure.unrepeated else self.plan.sample]
         kernel = _stacked(measure.kernel)
         (values,) = kept.apply(kernel, rows, len(measure.labels), False, measure.needs_all_layers)
         self.found.values |= zip(measure.labels, values.unbind(dim=-1), strict=True)
-
-    def _read_back(self, kept: KeptVectors) -> Iterator[Batch]:
-        table = self.stream.table
-        parts = 1 + self.lengths[self.share].sum() // _ROWS_AT_ONCE
-        for rows in filter(len, map(table.rows_of, np.array_split(self.share, parts))):
-            yield Batch(kept.read(rows), rows, table.word_at[rows], table.sentence_at[rows])
-
-    def _z_scored(self, batches: Iterable[Batch], sample: KeptVectors) -> Iterator[Batch]:
-        """Scale each dimension by the sample's mean and deviation, which are known only now."""
-
-        def moments(vectors: Tensor) -> Tensor:
-            return torch.cat(mean_and_deviation(vectors), dim=-1)
-
-        (found,) = sample.apply(moments, [self.plan.sample], 2 * self.layout.width)
-        mean, deviation = found.float().to(self.layout.device).chunk(2, dim=-1)
-        return (replace(b, vectors=(b.vectors - mean).div_(deviation)) for b in batches)
 
 
 def _stacked(kernel: Callable[..., Values | Any]) -> Callable[..., Tensor]:

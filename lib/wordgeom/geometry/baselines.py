@@ -58,7 +58,7 @@ def missed_by_the_draws(
     show this error. But every vector's length is known, as `norms` (occurrences, layers).
     """
     ratios = (norms / norms.median(dim=0).values).numpy()
-    (huge,) = (ratios > HUGE).any(axis=1).nonzero()
+    huge = np.flatnonzero((ratios > HUGE).any(axis=1))
     # A huge vector's squared length, in units of an ordinary vector's variance.
     weights = np.where(ratios[huge] > HUGE, ratios[huge] ** 2, 0)
     weights /= (1 - random_cosine).clamp(min=1e-6).numpy()

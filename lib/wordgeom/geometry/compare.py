@@ -18,6 +18,7 @@ from wordgeom.geometry.sampling import Plan, make_plan
 from wordgeom.metrics.accumulator import Layout
 from wordgeom.metrics.tensors import summing_device
 from wordgeom.models.backend import Encoded
+from wordgeom.models.chats import rendered
 from wordgeom.models.loading import open_model
 from wordgeom.models.reading import Reading, encode_corpus, table_of
 from wordgeom.models.sources import ModelLike
@@ -28,6 +29,7 @@ from wordgeom.paths import cache_folder, user_path
 from wordgeom.plot import picture_of_comparison
 from wordgeom.results import Result, provenance
 from wordgeom.store import export, key_of, require_exportable, stored
+from wordgeom.text.annotated import Text, messages_of
 from wordgeom.text.corpora import CorpusLike, corpus_path
 
 CKA_WORDS = 10_000
@@ -129,6 +131,7 @@ class _Side:
 
 def _run(*jobs: Measurement) -> Result:
     started, options = time.perf_counter(), jobs[0].options
+    jobs = _with_one_chat_template(jobs)
     a, b = (_unloading(job, _Side.of(job)) for job in jobs)
     _require_two_networks(a, b)
     record = {name: value for name, value in a.record.items() if name != "model"}
@@ -184,6 +187,31 @@ def _require_two_networks(a: _Side, b: _Side) -> None:
         )
 
 
+def _with_one_chat_template(jobs: tuple[Measurement, ...]) -> tuple[Measurement, ...]:
+    """Put the chats in one model's template for both, if the other has all of that one's tokens.
+
+    If each could lend its template, their alphabetical order decides, and not the models' order.
+    """
+    corpus = jobs[0].corpus
+    if not any(map(messages_of, corpus.sentences)):
+        return jobs
+    both = [_unloading(job, open_model(job.source, job.options).tokenizer) for job in jobs]
+    lenders = [
+        one
+        for one, other in (both, both[::-1])
+        if one is not None and other is not None and one.chat_template
+        if one.get_vocab().items() <= other.get_vocab().items()
+    ]
+    if not lenders:
+        return jobs
+    lender = min(lenders, key=lambda one: str([one.chat_template, one.special_tokens_map]))
+    texts = [
+        Text.of(text, rendered=rendered(text, lender)) if messages_of(text) else text
+        for text in corpus.sentences
+    ]
+    return tuple(replace(job, corpus=replace(corpus, sentences=texts)) for job in jobs)
+
+
 def _shared_start_token(a: _Side, b: _Side) -> str | None:
     """Choose one of the two start tokens, for models that cut words into the same pieces.
 
@@ -216,11 +244,11 @@ def _keep_what_both_read(a: _Side, b: _Side) -> dict[str, int]:
     for one in a.reading.sentences:
         if other := of_b.get(one.text):
             known = _known_words(one, a.unknown), _known_words(other, b.unknown)
-            if both := sorted(known[0].keys() & known[1].keys()):
+            if both := [place for place in known[0] if place in known[1]]:
                 for sentences, read, index_of in zip(kept, (one, other), known, strict=True):
-                    words = [read.words[index_of[start]] for start in both]
-                    spans = [read.spans[index_of[start]] for start in both]
-                    sentences.append(read._replace(words=words, spans=spans, starts=both))
+                    words = [read.words[index_of[place]] for place in both]
+                    spans = [read.spans[index_of[place]] for place in both]
+                    sentences.append(Encoded(read.text, read.ids, words, spans, cuts=read.cuts))
     table = table_of(kept[0], options)
     if not table.contexts:
         raise WordgeomError(
@@ -238,10 +266,14 @@ def _keep_what_both_read(a: _Side, b: _Side) -> dict[str, int]:
     return counts
 
 
-def _known_words(sentence: Encoded, unknown: int | None) -> dict[int, int]:
-    """Map a word's first character to its index, unless all its pieces are unknown."""
-    places = enumerate(zip(sentence.starts, sentence.spans, strict=True))
-    return {start: i for i, (start, (a, b)) in places if set(sentence.ids[a:b]) != {unknown}}
+def _known_words(sentence: Encoded, unknown: int | None) -> dict[tuple[int, str], int]:
+    """Map a word's first character and form to its index, unless all its pieces are unknown."""
+    places = zip(sentence.starts, sentence.words, sentence.spans, strict=True)
+    return {
+        (start, word): index
+        for index, (start, word, (a, b)) in enumerate(places)
+        if set(sentence.ids[a:b]) != {unknown}
+    }
 
 
 def _under_these_names(run: dict[str, Any], a: Measurement, b: Measurement) -> dict[str, Any]:

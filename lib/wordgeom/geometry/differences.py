@@ -1,4 +1,4 @@
-"""The tables of a comparison, from two models' values for the same words and sentences."""
+"""The tables of a comparison, from two sets of values for the same words."""
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,23 @@ from wordgeom.text.occurrences import Occurrences
 
 
 def difference_table(
-    a: Measured, b: Measured, layers: list[int], partners: list[int], columns: list[int]
+    a: Measured,
+    b: Measured,
+    layers: list[int],
+    partners: list[int],
+    columns: list[int],
+    same_sentences: bool = True,
 ) -> pd.DataFrame:
     """Subtract a from b. `partners` are b's layers, and `columns` their places in its values."""
     one = layer_table(layers, a)
     other = layer_table(range(b.random_by_block.shape[1]), b).iloc[columns].reset_index(drop=True)
-    margins = {name: margin.numpy() for name, margin in paired_margins(a, b, columns).items()}
+    paired = paired_margins(a, b, columns, same_sentences)
+    margins = {name: margin.numpy() for name, margin in paired.items()}
+    by_item = (m for per in ("word", "sentence") for m in a.measures if m.per == per)
+    raw = [name for m in by_item for name in m.labels]
     whole = [name for m in a.measures if m.per == "layer" for name in m.labels]
     tables = []
-    for name in dict.fromkeys([*margins, *whole, "static_share"]):
+    for name in dict.fromkeys(["random_cosine", *raw, *margins, *whole, "static_share"]):
         difference, margin = other[name] - one[name], margins.get(name, np.nan)
         values = {"a": one[name], "b": other[name], "difference": difference}
         ends = {"low": difference - margin, "high": difference + margin}

@@ -36,8 +36,12 @@ def margins(found: Measured) -> dict[str, Tensor]:
     return result
 
 
-def paired_margins(a: Measured, b: Measured, columns: Sequence[int]) -> dict[str, Tensor]:
+def paired_margins(
+    a: Measured, b: Measured, columns: Sequence[int], same_sentences: bool
+) -> dict[str, Tensor]:
     """Give the margins of b − a, item by item. `columns` are the layers of b that pair with a's."""
+    if not same_sentences:
+        a, b = _with_blocks_for_sentences(a), _with_blocks_for_sentences(b)
 
     def change(one: Tensor, other: Tensor) -> Tensor:
         return other[..., columns] - one
@@ -50,6 +54,14 @@ def paired_margins(a: Measured, b: Measured, columns: Sequence[int]) -> dict[str
         random_by_block=change(a.random_by_block, b.random_by_block),
     )
     return margins(changes)
+
+
+def _with_blocks_for_sentences(found: Measured) -> Measured:
+    """Average each sentence measure by block. Two corpora have as many blocks, which can pair."""
+    blocks = len(found.random_by_block)
+    names = (name for m in found.measures if m.per == "sentence" for name in m.labels)
+    means = {name: _means_by(found.block, found.values[name], blocks) for name in names}
+    return replace(found, values=found.values | means, block=np.arange(blocks))
 
 
 def _margin(samples: Tensor) -> Tensor:

@@ -10,17 +10,18 @@ from typing import Any, Literal, overload
 import torch
 
 from wordgeom.errors import WordgeomError, flag, notify
-from wordgeom.geometry.accumulate import accumulate, layout_of
-from wordgeom.geometry.memory import memory_bytes, require_memory, weight_bytes
+from wordgeom.geometry.accumulate import accumulate_groups, layout_of
+from wordgeom.geometry.groups import Grouping, plan_with_groups, require_column
+from wordgeom.geometry.memory import group_bytes, memory_bytes, require_memory, weight_bytes
 from wordgeom.geometry.own_measures import Functions, chosen_measures, own_measures, try_out
 from wordgeom.geometry.preview import Preview, preview
 from wordgeom.geometry.sampling import Plan, make_plan
-from wordgeom.geometry.tables import layer_table, word_table
+from wordgeom.geometry.tables import group_tables, layer_table, word_table
 from wordgeom.metrics.measures import MEASURES, Measure
 from wordgeom.models.backend import Backend
 from wordgeom.models.job import Job, tokenizer_digest
 from wordgeom.models.loading import open_model
-from wordgeom.models.reading import Reading, encode_corpus, layers_of, too_few_words
+from wordgeom.models.reading import Reading, encode_corpus, labelled_by, layers_of, too_few_words
 from wordgeom.models.sources import ModelLike
 from wordgeom.option_sets import takes_options
 from wordgeom.options import Options
@@ -29,8 +30,9 @@ from wordgeom.processes import SINGLE_PROCESS, ProcessGroup, process_group
 from wordgeom.results import Result, provenance
 from wordgeom.store import export, key_of, require_exportable, stored, stored_under
 from wordgeom.text.corpora import CorpusLike, corpus_path
+from wordgeom.text.occurrences import Labelled, Occurrences
 from wordgeom.versions import METHOD_VERSIONS
-from wordgeom.word_vectors import VectorStream, WordVectors, stream_of
+from wordgeom.word_vectors import VectorStream, WordVectors, labelled_vectors, stream_of
 
 # The options that do not say how text is read or how a model runs.
 _FOR_VECTORS = (
@@ -72,6 +74,7 @@ def measure(
     *,
     check: bool = False,
     distributed: bool = False,
+    by: str | None = None,
     standardised: bool = False,
     word_measures: Functions = None,
     layer_measures: Functions = None,
@@ -84,6 +87,10 @@ def measure(
     folder. With `check`, nothing is measured: the report says how the model reads the corpus and
     what the run would cost. With `distributed`, the processes that torchrun started share the run:
     all must call this, and the first writes.
+
+    `by` also measures groups of occurrences, each as if it were the only one, from the same pass.
+    It names a column of the corpus or of the vectors, or is "position" or "frequency". The result
+    then has the frame `groups`.
 
     Three arguments add columns. `standardised` gives SelfSim and IntraSim after z-scoring, which
     takes a second pass unless all the vectors fit in `scratch_gb`. `word_measures` maps a name to a
@@ -105,11 +112,14 @@ def measure(
     with sharing as (processes, chosen):
         folder = user_path(out) if out is not None and processes.is_first else None
         if folder:
-            require_exportable(folder, ["layers", "words"], corpus_path(corpus))
+            tables = ["layers", "words", *(["groups", "group_words"] if by else [])]
+            require_exportable(folder, tables, corpus_path(corpus))
         if isinstance(model, WordVectors):
-            result = _measure_vectors(model, measures, chosen, processes)
+            result = _measure_vectors(model, by, measures, chosen, processes)
         else:
-            job = replace(Measurement.of(model, corpus, chosen), measures=measures)
+            job = replace(Measurement.of(model, corpus, chosen), measures=measures, by=by)
+            if by is not None:
+                require_column(by, job.corpus.columns())
             result = job.cached(processes)
     for warning in result.run["warnings"] if processes.is_first else []:
         notify(f"{result.run['model']['name']}: {warning}")
@@ -121,15 +131,37 @@ def measure(
 
 
 def measure_stream(
-    stream: VectorStream, plan: Plan, measures: Sequence[Measure], processes: ProcessGroup
+    stream: VectorStream,
+    plan: Plan,
+    grouping: Grouping | None,
+    measures: Sequence[Measure],
+    processes: ProcessGroup,
 ) -> Result:
-    """Make the two tables, with the part of their record that needs no model."""
-    found, table = accumulate(stream, plan, measures, processes), stream.table
+    """Make the tables, with the part of their record that needs no model."""
+    groups, layers = grouping.groups if grouping else [], stream.layers
+    found, *of_groups = accumulate_groups(stream, plan, groups, measures, processes)
     tables = {
-        "layers": layer_table(stream.layers, found),
-        "words": word_table(table, stream.layers, found),
+        "layers": layer_table(layers, found),
+        "words": word_table(stream.table, layers, found),
     }
-    counts = {
+    run: dict[str, Any] = {
+        "counts": _counts(stream.table, plan),
+        "warnings": plan.warnings,
+        "device": str(stream.device),
+        "processes": processes.size,
+        "threads": torch.get_num_threads(),
+        "scratch_bytes": sum(one.scratch_bytes for one in (found, *of_groups)),
+    }
+    if grouping:
+        tables |= group_tables(layers, groups, of_groups)
+        run["by"], run["warnings"] = grouping.by, plan.warnings + grouping.warnings()
+        run["groups"] = {group.name: _counts(group.table, group.plan) for group in groups}
+        run["groups_too_small"] = grouping.too_small
+    return Result(tables, run | provenance())
+
+
+def _counts(table: Occurrences, plan: Plan) -> dict[str, int]:
+    return {
         "sentences": len(table.sentences),
         "word_occurrences": len(table),
         "words": len(table.contexts),
@@ -137,19 +169,34 @@ def measure_stream(
         "baseline_draws": len(plan.baseline),
         "unrepeated_sample": len(plan.unrepeated),
     }
-    run = {
-        "counts": counts,
-        "warnings": plan.warnings,
-        "device": str(stream.device),
-        "processes": processes.size,
-        "threads": torch.get_num_threads(),
-        "scratch_bytes": found.scratch_bytes,
-    }
-    return Result(tables, run | provenance())
+
+
+def _planned(
+    stream: VectorStream,
+    by: str | None,
+    labelled: Sequence[Labelled] | None,
+    measures: Sequence[Measure],
+    options: Options,
+    weights: int = 0,
+) -> tuple[Plan, Grouping | None]:
+    """Choose every sample, and refuse a run that would not fit in memory."""
+    row_bytes, grouping = 4 * len(stream.layers) * stream.width, None
+    if by is None:
+        plan = make_plan(stream.table, row_bytes, options)
+    else:
+        plan, grouping = plan_with_groups(stream.table, by, labelled, row_bytes, options)
+    layout = layout_of(stream, plan)
+    needed = memory_bytes(layout, measures, options, weights, len(plan.word_rows))
+    require_memory(needed + group_bytes(layout, grouping.groups if grouping else []))
+    return plan, grouping
 
 
 def _measure_vectors(
-    found: WordVectors, measures: Sequence[Measure], options: Options, processes: ProcessGroup
+    found: WordVectors,
+    by: str | None,
+    measures: Sequence[Measure],
+    options: Options,
+    processes: ProcessGroup,
 ) -> Result:
     started, stream = time.perf_counter(), stream_of(found, options)
     if not stream.table.contexts:
@@ -158,9 +205,14 @@ def _measure_vectors(
             f"Use more text, or lower {flag('min_contexts')}."
         )
     try_out(measures, options.min_contexts, len(stream.layers), stream.width, stream.device)
-    plan = make_plan(stream.table, 4 * len(stream.layers) * stream.width, options)
-    require_memory(memory_bytes(layout_of(stream, plan), measures, options, 0, len(plan.word_rows)))
-    result = measure_stream(stream, plan, measures, processes)
+    if by is not None:
+        require_column(
+            by, found.occurrences.columns.drop(["sentence", "start", "end"], errors="ignore")
+        )
+    labelled = labelled_vectors(by, found, options) if by else None
+    as_read = replace(options, words=found.run.get("options", {}).get("words", options.words))
+    plan, grouping = _planned(stream, by, labelled, measures, as_read)
+    result = measure_stream(stream, plan, grouping, measures, processes)
     shape = {"kind": "vectors", "depth": found.layers[-1], "width": stream.width}
     run = {
         "method_version": METHOD_VERSIONS["measure"],
@@ -176,20 +228,22 @@ def _measure_vectors(
 @dataclass(frozen=True)
 class Measurement(Job):
     measures: Sequence[Measure] = tuple(MEASURES)
+    by: str | None = None
     quiet: bool = False
     # Shared by the steps of one training run, so that its corpus is tokenized once.
-    prepared: dict[str, tuple[Reading, Plan]] = field(default_factory=dict)
+    prepared: dict[str, tuple[Reading, Plan, Grouping | None]] = field(default_factory=dict)
 
     @property
     def key(self) -> str:
         columns, version = [[*m.labels] for m in self.measures], METHOD_VERSIONS["measure"]
-        return key_of({"job": super().key, "columns": columns, "method_version": version})
+        labels = self.by and [self.by, self.corpus.values_of(self.by)]
+        return key_of({"job": super().key, "columns": columns, "method": version, "by": labels})
 
     @property
     def is_cacheable(self) -> bool:
         return not (self.source.in_memory or own_measures(self.measures))
 
-    def prepare(self) -> tuple[Backend, Reading, Plan]:
+    def prepare(self) -> tuple[Backend, Reading, Plan, Grouping | None]:
         """Load the model, cut the corpus into its pieces, and choose every sample."""
         model = open_model(self.source, self.options)
         layers = layers_of(model, self.source, self.options)
@@ -204,21 +258,19 @@ class Measurement(Job):
             self.prepared[reads_as] = self._read(model)
         return model, *self.prepared[reads_as]
 
-    def _read(self, model: Backend) -> tuple[Reading, Plan]:
+    def _read(self, model: Backend) -> tuple[Reading, Plan, Grouping | None]:
         reading = encode_corpus(model, self.source, self.corpus, self.options)
         if not reading.table.contexts:
             raise too_few_words(self.corpus, self.options)
-        plan = make_plan(reading.table, 4 * len(reading.layers) * model.width, self.options)
-        layout, weights = layout_of(self.stream(model, reading), plan), weight_bytes(model.network)
-        kept = len(plan.word_rows)
-        require_memory(memory_bytes(layout, self.measures, self.options, weights, kept))
-        return reading, plan
+        labelled = labelled_by(self.by, model, self.corpus, self.options) if self.by else None
+        stream, weights = self.stream(model, reading), weight_bytes(model.network)
+        return reading, *_planned(stream, self.by, labelled, self.measures, self.options, weights)
 
     def run(self, processes: ProcessGroup = SINGLE_PROCESS) -> Result:
         started = time.perf_counter()
-        model, reading, plan = self.prepare()
+        model, reading, plan, grouping = self.prepare()
         stream = self.stream(model, reading, quiet=self.quiet or not processes.is_first)
-        result = measure_stream(stream, plan, self.measures, processes)
+        result = measure_stream(stream, plan, grouping, self.measures, processes)
         self.source.require_unchanged()
         run = self.record(model) | result.run
         run["input_checksum"] = reading.input_checksum

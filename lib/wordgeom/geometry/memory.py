@@ -7,6 +7,7 @@ import torch
 
 from wordgeom.devices import BYTES_FOR_A_STATE, default_batch_tokens
 from wordgeom.errors import WordgeomError, flag
+from wordgeom.geometry.groups import Group
 from wordgeom.metrics.accumulator import Layout
 from wordgeom.metrics.measures import SAMPLED_WORDS, Measure
 from wordgeom.metrics.tensors import device_with_room
@@ -37,6 +38,13 @@ def memory_bytes(
     at_once = any(m.needs_all_layers and m.per == "layer" for m in measures)
     working = max(batch, _KERNELS, 2 * sampled * at_once)
     return int(_PYTHON_AND_TORCH + weights + held + text + working)
+
+
+def group_bytes(layout: Layout, groups: Sequence[Group]) -> int:
+    """Estimate what groups add: their sums by word, and any sample that has no room on disk."""
+    rows = sum(2 * len(group.table.contexts) for group in groups)
+    rows += sum(len(g.plan.sample) for g in groups if not g.plan.fits_on_disk(len(g.plan.sample)))
+    return 4 * layout.layers * layout.width * rows
 
 
 def weight_bytes(network: torch.nn.Module) -> int:

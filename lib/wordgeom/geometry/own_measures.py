@@ -24,7 +24,7 @@ def chosen_measures(standardised: bool, of_words: Functions, of_layers: Function
         raise WordgeomError(f"{flag('standardised')} is True or False, not {standardised!r}")
     measures = [*MEASURES, *STANDARDISED * standardised]
     taken = {name + kind + end for name in labels() for kind in _KINDS for end in _ENDS}
-    taken |= {"layer", "step", "word", "contexts"}
+    taken |= {"layer", "step", "word", "contexts", "group"}
     kinds: dict[Literal["word", "layer"], Functions] = {"word": of_words, "layer": of_layers}
     for per, given in kinds.items():
         given = {} if given is None else given

@@ -19,8 +19,9 @@ from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.job import Job
 from wordgeom.models.loading import open_model
 from wordgeom.models.reading import Reading, encode_corpus, too_few_words
+from wordgeom.text.annotated import forms_in
 from wordgeom.text.occurrences import protocol_of
-from wordgeom.text.words import seeded_rank, words_of
+from wordgeom.text.words import seeded_rank
 
 _SECONDS_TO_PROBE = 1.5
 _SENTENCES_TO_ALIGN = 30_000
@@ -85,8 +86,8 @@ def preview(job: Job, measures: Sequence[Measure]) -> Preview:
     contexts = [len(rows) for rows in reading.table.contexts.values()]
     sentences, occurrences = len(reading.sentences), len(reading.table)
     if len(some) < len(texts):
-        occurrences = sum(len(words_of(text, options.words)) for text in texts)
-        seen = protocol.count_contexts(words_of(text, options.words) for text in texts)
+        occurrences = sum(len(forms_in(text, options.words)) for text in texts)
+        seen = protocol.count_contexts(forms_in(text, options.words) for text in texts)
         contexts, sentences = [n for n in seen.values() if n >= options.min_contexts], len(texts)
     if not contexts:
         raise too_few_words(job.corpus, options)

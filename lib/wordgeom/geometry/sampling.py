@@ -1,7 +1,7 @@
 """Every seeded choice of a geometry run. Each is made by hash, so corpus order changes none."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -66,7 +66,7 @@ def make_plan(table: Occurrences, row_bytes: int, options: Options) -> Plan:
         return rows[np.argsort(ranks)[:most]]
 
     kept, warnings = {}, []
-    room -= baseline.size
+    room -= len(np.unique(baseline))
     for number in np.argsort([seeded_rank(seed, "scratch", word) for word in words]).tolist():
         rows = contexts_to_keep(words[number])
         # Stopping, where skipping would fill the room, keeps the sample fair to frequent words.
@@ -87,7 +87,8 @@ def make_plan(table: Occurrences, row_bytes: int, options: Options) -> Plan:
     draw_of_word = np.full(len(words), -1)
     by_size = sorted(kept, key=lambda word: len(kept[word]))
     draw_of_word[by_size] = np.arange(len(kept)) % draws
-    unrepeated = np.fromiter(islice(_unrepeated(table, sample), UNREPEATED_WORDS), np.int64)
+    start_of = table.words_up_to if options.words == "tokens" else table.text_up_to
+    unrepeated = np.fromiter(islice(_unrepeated(sample, start_of), UNREPEATED_WORDS), np.int64)
     return Plan(block, kept, baseline, draw_of_word, sample.copy(), unrepeated, room, warnings)
 
 
@@ -102,14 +103,14 @@ def _random_words(
     return np.asarray(table.starts[sentence] + (first[place] % lengths + turn) % lengths)
 
 
-def _unrepeated(table: Occurrences, rows: Indices) -> Iterator[int]:
+def _unrepeated(rows: Indices, start_of: Callable[[int], object]) -> Iterator[int]:
     """Skip a row whose sentence, up to its word, is that of an earlier row.
 
     A causal model gives both one vector. Rounding parts them, by as much as low precision allows.
     """
-    seen: set[str | None] = set()
+    seen: set[object] = set()
     for row in rows.tolist():
-        if (start := table.text_up_to(row)) is None or start not in seen:
+        if (start := start_of(row)) is None or start not in seen:
             seen.add(start)
             yield row
 

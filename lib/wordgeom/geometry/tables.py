@@ -7,6 +7,7 @@ import pandas as pd
 import torch
 
 from wordgeom.geometry.accumulate import Measured
+from wordgeom.geometry.groups import Group
 from wordgeom.geometry.margins import margins
 from wordgeom.metrics.similarity import static_share
 from wordgeom.text.occurrences import Occurrences
@@ -56,3 +57,18 @@ def word_table(table: Occurrences, layers: Sequence[int], found: Measured) -> pd
             **{name: found.values[name].numpy().ravel() for name in names},
         }
     )
+
+
+def group_tables(
+    layers: Sequence[int], groups: Sequence[Group], found: Sequence[Measured]
+) -> dict[str, pd.DataFrame]:
+    """Stack both tables of each group, with `group` as the first column."""
+    pairs = list(zip(groups, found, strict=True))
+    tables = {
+        "groups": {group.name: layer_table(layers, one) for group, one in pairs},
+        "group_words": {group.name: word_table(group.table, layers, one) for group, one in pairs},
+    }
+    return {
+        name: pd.concat(parts, names=["group"]).reset_index("group").reset_index(drop=True)
+        for name, parts in tables.items()
+    }

@@ -18,6 +18,7 @@ from wordgeom.metrics.isotropy import (
 )
 from wordgeom.metrics.probes import Split, probe_answers
 from wordgeom.metrics.scores import maxdiff_accuracy, relation_ratings, spearman
+from wordgeom.metrics.shift import shift_between_halves
 from wordgeom.metrics.similarity import (
     IntraSentenceSimilarity,
     RandomWordSimilarity,
@@ -62,6 +63,7 @@ __all__ = [
     "remove_top_components",
     "resampled_means",
     "self_similarity",
+    "shift_between_halves",
     "similarity_by_dimension",
     "spearman",
     "top_dimension_share",

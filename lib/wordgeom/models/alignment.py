@@ -1,21 +1,22 @@
 """Which pieces of the intact sentence belong to which word."""
 
 import re
-import sys
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, cached_property
 from itertools import takewhile
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import sentencex
 
 from wordgeom.errors import WordgeomError, flag, suggestion
-from wordgeom.models.backend import Encoded
+from wordgeom.models.backend import Encoded, encoded_words
+from wordgeom.models.chats import rendered
 from wordgeom.options import Options
-from wordgeom.text.words import Span, spelling, word_spans
+from wordgeom.text.annotated import Rendered, Tags, Text, Word, messages_of, own_words, words_in
+from wordgeom.text.words import Span
 
 _SENTENCES_AT_ONCE = 2000
 _IN_BRACKETS = re.compile(r"<.+>|\[.+]")
@@ -35,6 +36,15 @@ class _Pieces(NamedTuple):
         return self.opening + self.body + self.closing
 
 
+class _Stretch(NamedTuple):
+    """Characters that hold words. `shift` leads from what the model reads to the caller's text."""
+
+    start: int
+    stop: int
+    shift: int
+    tags: Tags
+
+
 class Aligner:
     def __init__(
         self, tokenizer: Any, max_length: int, causal: bool, options: Options, counts: Counter[str]
@@ -49,8 +59,21 @@ class Aligner:
         encoded: list[Encoded] = []
         for first in range(0, len(sentences), _SENTENCES_AT_ONCE):
             texts = sentences[first : first + _SENTENCES_AT_ONCE]
-            encoded += map(self._sentence, texts, self._pieces(texts))
+            chats = list(map(self._in_its_template, texts))
+            read = [
+                str(chat.text if chat else text) for text, chat in zip(texts, chats, strict=True)
+            ]
+            encoded += map(self._sentence, texts, chats, self._pieces(read))
         return encoded
+
+    def _in_its_template(self, text: str) -> Rendered | None:
+        if not messages_of(text):
+            return None
+        if self.options.special_tokens == "text":
+            raise WordgeomError(
+                f"a chat template needs its markers; leave out {flag('special_tokens')}"
+            )
+        return cast(Text, text).rendered or rendered(text, self.tokenizer)
 
     def _pieces(self, texts: list[str]) -> Iterator[_Pieces]:
         found = self.tokenizer(
@@ -67,25 +90,60 @@ class Aligner:
             body = ids[start:stop]
             yield _Pieces(self._opening(ids[:start], body), body, ids[stop:], offsets[start:stop])
 
-    def _sentence(self, text: str, whole: _Pieces) -> Encoded:
-        words = word_spans(self._without_markers(text, whole), self.options.words)
-        parts = [whole] if len(whole.ids) <= self.max_length else self._parts(text, whole, words)
+    def _sentence(self, text: str, chat: Rendered | None, whole: _Pieces) -> Encoded:
+        read = chat.text if chat else text
+        stretches = [_Stretch(0, len(text), 0, {})]
+        if chat:
+            stretches = [
+                _Stretch(start, start + stop - first, first - start, {"role": role})
+                for start, (role, (first, stop)) in zip(chat.starts, messages_of(text), strict=True)
+            ]
+        words = own_words(text) or self._words(read, whole, stretches)
+        parts = [whole] if len(whole.ids) <= self.max_length else self._parts(read, whole, words)
         ids: list[int] = []
-        spans: dict[Span, Span] = {}
+        found: dict[int, tuple[Word, Span]] = {}
         starts = []
         for part in parts:
             starts.append(len(ids))
             shift = len(ids) + len(part.opening)
-            for word, (start, stop) in self._align(words, part.body, part.offsets).items():
-                spans.setdefault(word, Span(shift + start, shift + stop))
+            if self.options.words == "tokens":
+                for position, token in self._tokens(read, part, stretches):
+                    found[len(found)] = token, Span(shift + position, shift + position + 1)
+            else:
+                for index, (start, stop) in self._align(words, part.body, part.offsets).items():
+                    found.setdefault(index, (words[index], Span(shift + start, shift + stop)))
             ids += part.ids
             self.counts["pieces"] += len(part.body)
             self.counts["unknown_pieces"] += part.body.count(self.unknown)
-        self.counts["words_without_a_piece"] += len(words) - len(spans)
+        if self.options.words != "tokens":
+            self.counts["words_without_a_piece"] += len(words) - len(found)
         self.counts["sentences_read_in_parts"] += len(starts) > 1
-        spelt = [sys.intern(spelling(text[word.start : word.stop])) for word in spans]
-        places = [word.start for word in spans]
-        return Encoded(text, tuple(ids), spelt, list(spans.values()), places, tuple(starts[1:]))
+        kept = [_in_the_text(word, stretches) if chat else word for word, _ in found.values()]
+        spans = [span for _, span in found.values()]
+        return encoded_words(text, tuple(ids), kept, spans, tuple(starts[1:]))
+
+    def _words(self, read: str, whole: _Pieces, stretches: list[_Stretch]) -> list[Word]:
+        text = self._without_markers(read, whole)
+        return [
+            Word(start + word.start, start + word.stop, word.form, tags)
+            for start, stop, _, tags in stretches
+            for word in words_in(text[start:stop], self.options.words)
+        ]
+
+    def _tokens(
+        self, read: str, part: _Pieces, stretches: list[_Stretch]
+    ) -> Iterator[tuple[int, Word]]:
+        """Give each piece of the text itself as a word, with its position."""
+        names = self.tokenizer.convert_ids_to_tokens(part.body)
+        for position, (piece, (start, stop)) in enumerate(
+            zip(part.body, part.offsets, strict=True)
+        ):
+            start = stop - len(read[start:stop].lstrip())
+            for first, last, _, tags in stretches:
+                is_inside = first < stop and start < last
+                if is_inside and (piece not in self.markers or piece == self.unknown):
+                    yield position, Word(max(first, start), min(last, stop), names[position], tags)
+                    break
 
     def _without_markers(self, text: str, pieces: _Pieces) -> str:
         """Put spaces in place of the special tokens, so that no word is found in one."""
@@ -99,7 +157,7 @@ class Aligner:
                 characters[start:stop] = " " * (stop - start)
         return "".join(characters)
 
-    def _parts(self, text: str, whole: _Pieces, words: list[Span]) -> Iterator[_Pieces]:
+    def _parts(self, text: str, whole: _Pieces, words: Sequence[Word]) -> Iterator[_Pieces]:
         """Cut a text into the longest parts that fit, and tokenize each as a text of its own.
 
         A cut falls between sentences, or else at a space, or else between words, or else anywhere.
@@ -124,14 +182,14 @@ class Aligner:
             yield part._replace(offsets=[Span(a + start, b + start) for a, b in part.offsets])
             start = stop
 
-    def _align(self, words: list[Span], ids: list[int], offsets: list[Span]) -> dict[Span, Span]:
-        """Map each word's characters to the pieces that share one of them."""
-        spans: dict[Span, Span] = {}
+    def _align(self, words: Sequence[Word], ids: list[int], offsets: list[Span]) -> dict[int, Span]:
+        """Map each word's index to the pieces that share one of its characters."""
+        spans: dict[int, Span] = {}
         for position, (piece, (start, stop)) in enumerate(zip(ids, offsets, strict=True)):
             if start == stop or self.is_blank(piece):
                 continue
             first = bisect_right(words, start, key=_STOP)
-            for word in words[first : bisect_left(words, stop, first, key=_START)]:
+            for word in range(first, bisect_left(words, stop, first, key=_START)):
                 spans[word] = Span(spans[word].start if word in spans else position, position + 1)
         return spans
 
@@ -169,6 +227,11 @@ class Aligner:
         raise WordgeomError(
             f"the tokenizer has no BOS or EOS to start with; add {flag('start_token', 'none')}"
         )
+
+
+def _in_the_text(word: Word, stretches: list[_Stretch]) -> Word:
+    shift = stretches[bisect_right(stretches, word.start, key=_START) - 1].shift
+    return word._replace(start=word.start + shift, stop=word.stop + shift)
 
 
 def markers_of(tokenizer: Any) -> set[int]:

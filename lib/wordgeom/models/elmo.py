@@ -15,9 +15,10 @@ from torch.nn import functional
 
 from wordgeom.devices import choose_device
 from wordgeom.errors import WordgeomError, flag
-from wordgeom.models.backend import BILM, Encoded
+from wordgeom.models.backend import BILM, Encoded, encoded_words
 from wordgeom.models.sources import Source, elmo_weights_in
 from wordgeom.options import Options
+from wordgeom.text.annotated import Word, messages_of, own_words
 from wordgeom.text.downloads import data_file
 from wordgeom.text.words import Span, is_word, spelling, token_spans
 
@@ -161,14 +162,18 @@ class Elmo:
             raise WordgeomError(f"ELMo has no other start token; leave out {flag('start_token')}")
         encoded, opening = [], int(options.start_token == "auto")
         for text in sentences:
-            places = token_spans(text, options.words)
-            tokens = [sys.intern(text[start:stop]) for start, stop in places]
-            kept = [i for i, token in enumerate(tokens) if is_word(token)]
+            if messages_of(text):
+                raise WordgeomError(
+                    "ELMo has no chat template; give the messages' contents as text"
+                )
+            own, places = own_words(text), token_spans(text, options.words)
+            units = own or [Word(a, b, text[a:b], {}) for a, b in places]
+            tokens = [sys.intern(unit.form) for unit in units]
+            every = own or options.words == "tokens"
+            kept = [i for i, token in enumerate(tokens) if every or is_word(token)]
             spans = [Span(opening + i, opening + i + 1) for i in kept]
-            words, starts = [spelling(tokens[i]) for i in kept], [places[i].start for i in kept]
-            encoded.append(
-                Encoded(text, self.token_ids(tokens)[1 - opening :], words, spans, starts)
-            )
+            words = [units[i]._replace(form=spelling(tokens[i])) for i in kept]
+            encoded.append(encoded_words(text, self.token_ids(tokens)[1 - opening :], words, spans))
             counts["pieces"] += len(tokens)
         return encoded
 

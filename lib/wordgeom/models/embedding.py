@@ -12,15 +12,17 @@ from wordgeom.models.backend import Encoded
 from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.job import Job
 from wordgeom.models.loading import open_model
-from wordgeom.models.reading import layers_of, pooled, warnings_of
+from wordgeom.models.reading import encode, layers_of, pooled, warnings_of
 from wordgeom.models.sources import ModelLike, resolve
 from wordgeom.option_sets import takes_options
 from wordgeom.options import Options
+from wordgeom.text.annotated import cleaned, forms_in, is_laid_out, own_words
 from wordgeom.text.corpora import Corpus, CorpusLike, given_sentences, seeded_sample
-from wordgeom.text.words import normalise, offsets_before_normalising, require_segmented, words_of
+from wordgeom.text.words import offsets_before_normalising, require_segmented
 from wordgeom.word_vectors import WordVectors
 
 _NOT_FOR_EMBED = ("min_contexts", "scratch_gb")  # it keeps every occurrence
+_COLUMNS = ["sentence", "word", "start", "end", "pieces"]
 _BYTES_IN_A_BATCH = 256e6
 _SHARE_OF_FREE_MEMORY = 0.8  # the forward pass needs the rest
 
@@ -73,12 +75,13 @@ class _Embedding:
         self.options = options = Options.of(given)
         options.require_defaults(["protocol"], "embed reads text in the standard way, and takes no")
         name, self.sentences, files = given_sentences(corpus, options)
-        texts = {i: text for i, text in enumerate(map(normalise, self.sentences)) if text}
+        texts = {i: text for i, text in enumerate(map(cleaned, self.sentences)) if text}
         if options.max_sentences:
             chosen = seeded_sample(texts.values(), options.max_sentences, options.seed)
             texts = {index: text for index, text in texts.items() if text in chosen}
-        require_segmented(name, list(texts.values()), options.words)
-        words = {index: len(words_of(text, options.words)) for index, text in texts.items()}
+        unmarked = [text for text in texts.values() if own_words(text) is None]
+        require_segmented(name, unmarked, options.words)
+        words = {index: _most_words(text, options) for index, text in texts.items()}
         if not any(words.values()):
             raise WordgeomError(f"there is no word in {name}")
         self.source = resolve(model, options.revision)
@@ -90,21 +93,39 @@ class _Embedding:
         self.counts: Counter[str] = Counter()
 
     def of(self, indices: list[int], label: str | None = None) -> WordVectors:
-        options, texts = self.options, [normalise(self.sentences[index]) for index in indices]
-        encoded = self.model.encode(texts, options, self.counts)
+        options, texts = self.options, [cleaned(self.sentences[index]) for index in indices]
+        encoded = [
+            pooled(s, options.pooling) for s in encode(self.model, texts, options, self.counts)
+        ]
         rows = [row for pair in zip(indices, encoded, strict=True) for row in self._rows(*pair)]
-        sentences = [pooled(sentence, options.pooling) for sentence in encoded if sentence.words]
+        sentences = [sentence for sentence in encoded if sentence.words]
         stream = stream_from_model(self.model, sentences, self.layers, options.batch_tokens, label)
-        occurrences = pd.DataFrame(rows, columns=["sentence", "word", "start", "end"])
+        occurrences = pd.DataFrame(rows, columns=_COLUMNS)
+        others = pd.DataFrame([tags for sentence in sentences for tags in sentence.columns()])
+        occurrences = occurrences.join(
+            others.rename(columns={c: f"{c}_in_corpus" for c in _COLUMNS})
+        )
         return WordVectors(stream.all_vectors(), occurrences, self.layers, self.sentences, self.run)
 
     def warn(self) -> None:
         for warning in warnings_of(self.counts):
             notify(f"{self.source.name}: {warning}")
 
-    def _rows(self, index: int, read: Encoded) -> Iterator[tuple[int, str, int, int]]:
-        pairs = zip(read.starts, read.words, strict=True)
-        ends = [end for start, word in pairs for end in (start, start + len(word))]
-        ends = offsets_before_normalising(self.sentences[index], ends)
-        for word, start, end in zip(read.words, ends[::2], ends[1::2], strict=True):
-            yield index, word, start, end
+    def _rows(self, index: int, read: Encoded) -> Iterator[tuple[int, str, int, int, int]]:
+        stops = read.ends or [
+            s + len(word) for s, word in zip(read.starts, read.words, strict=True)
+        ]
+        ends = [end for pair in zip(read.starts, stops, strict=True) for end in pair]
+        if not is_laid_out(text := self.sentences[index]):
+            ends = offsets_before_normalising(text, ends)
+        for word, start, end, span in zip(
+            read.words, ends[::2], ends[1::2], read.spans, strict=True
+        ):
+            yield index, word, start, end, span.stop - span.start
+
+
+def _most_words(text: str, options: Options) -> int:
+    """Count a text's words. Its tokens are not known yet, so their count is a high estimate."""
+    if options.words == "tokens":
+        return 1 + len(text.encode()) // 3
+    return len(forms_in(text, options.words))

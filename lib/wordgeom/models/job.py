@@ -44,6 +44,7 @@ class Job:
         own_tokenizer = tokenizer_digest(self.source.tokenizer)
         return key_of(
             {
+                "own words": self.corpus.words_checksum(),
                 **({"tokenizer": own_tokenizer} if own_tokenizer else {}),
                 "method_version": METHOD_VERSIONS["embed"],
                 "model": self.source.revision + ("" if self.source.trained else ", untrained"),
@@ -95,4 +96,4 @@ def tokenizer_digest(tokenizer: Any) -> str | None:
         return None
     rules = json.loads(tokenizer.backend_tokenizer.to_str()) | {"padding": 0, "truncation": 0}
     marks = [tokenizer.bos_token_id, tokenizer.eos_token_id, tokenizer.model_max_length]
-    return key_of({"rules": rules, "marks": marks})
+    return key_of({"rules": rules, "marks": marks, "chats": tokenizer.chat_template})

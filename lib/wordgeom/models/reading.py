@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from wordgeom.errors import WordgeomError, flag
@@ -11,9 +11,10 @@ from wordgeom.models.released import released_encoder
 from wordgeom.models.sources import Source
 from wordgeom.options import Options
 from wordgeom.store import key_of
+from wordgeom.text.annotated import forms_in, own_words
 from wordgeom.text.corpora import Corpus
-from wordgeom.text.occurrences import Occurrences, protocol_of
-from wordgeom.text.words import Span, require_segmented, words_of
+from wordgeom.text.occurrences import Labelled, Occurrences, protocol_of
+from wordgeom.text.words import Span, require_segmented
 
 Encoder = Callable[[Backend, list[str], Options, Counter[str]], list[Encoded]]
 
@@ -41,7 +42,19 @@ class Reading:
 
 
 def _own_encoder(_: Source) -> Encoder:
-    return lambda model, *given: model.encode(*given)
+    return encode
+
+
+def encode(
+    model: Backend, texts: list[str], options: Options, counts: Counter[str]
+) -> list[Encoded]:
+    """Have a model align its pieces, and refuse a caller's backend that knows only plain text."""
+    encoded = model.encode(texts, options, counts)
+    for text, read in zip(texts, encoded, strict=True):
+        has_own = own_words(text) is not None and options.words != "tokens"
+        if has_own and not set(read.words) <= set(forms_in(text, options.words)):
+            raise WordgeomError(f"this backend cuts its own words, and {text[:60]!r} has others")
+    return encoded
 
 
 _ENCODERS = {"standard": _own_encoder, "released": released_encoder}
@@ -54,11 +67,14 @@ def encoder_for(source: Source, options: Options) -> Encoder:
 
 def require_enough_words(corpus: Corpus, options: Options) -> None:
     """Refuse a hopeless corpus before a model is downloaded."""
-    require_segmented(corpus.name, corpus.sentences, options.words)
+    unmarked = [text for text in corpus.sentences if own_words(text) is None]
+    require_segmented(corpus.name, unmarked, options.words)
+    if options.words == "tokens":
+        return
     protocol = protocol_of(options)
     texts = [corpus.sentences[i] for i in protocol.counted(corpus.sentences)]
     for some in (texts[:1000], texts):  # the first thousand nearly always settle it
-        counts = protocol.count_contexts(words_of(text, options.words) for text in some)
+        counts = protocol.count_contexts(forms_in(text, options.words) for text in some)
         if max(counts.values(), default=0) >= options.min_contexts:
             return
     raise too_few_words(corpus, options)
@@ -78,11 +94,24 @@ def encode_corpus(model: Backend, source: Source, corpus: Corpus, options: Optio
     return Reading(sentences, table_of(sentences, options), layers, dict(counts), warnings)
 
 
+def labelled_by(
+    column: str, model: Backend, corpus: Corpus, options: Options
+) -> list[Labelled] | None:
+    """Give every sentence, repeats too, with a column's values. None if it has no such column."""
+    if column not in corpus.columns():
+        return None
+    return [
+        Labelled(read.text, read.words, [tags.get(column) for tags in read.columns()])
+        for read in encode(model, corpus.sentences, options, Counter())
+        if read.words
+    ]
+
+
 def start_token_of(model: Backend, options: Options) -> str | None:
     """Name the special token that the model reads before a plain sentence, if there is one."""
     if model.tokenizer is None or options.protocol != "standard":
         return None
-    (trial,) = model.encode(["a"], options, Counter())
+    (trial,) = model.encode(["a"], replace(options, words="unicode"), Counter())
     if not trial.spans or trial.spans[0].start == 0:
         return None
     token = model.tokenizer.added_tokens_decoder.get(trial.ids[0])

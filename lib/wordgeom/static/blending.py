@@ -58,7 +58,7 @@ def neighbour_vectors(
     if not isinstance(vectors, Vectors):
         raise WordgeomError("neighbour_vectors takes Vectors; read_vectors opens a file of them")
     settings = Options.of(options)
-    sentences = load_corpus(corpus, settings, any_size=True).sentences
+    sentences = load_corpus(corpus, settings, any_size=True).as_plain_text().sentences
     return neighbours_in(vectors, sentences, lowercase, settings.words)
 
 

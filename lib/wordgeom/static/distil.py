@@ -92,7 +92,10 @@ def distil_layers(
     selection, wanted = selection_for(recipe, settings, vocabulary), settings.layer_numbers()
     if recipe.mix_layers and wanted:
         settings = replace(settings, layers=f"0-{max(wanted)}")
+    if settings.words == "tokens":
+        raise WordgeomError(f"static vectors are for words; leave out {flag('words', 'tokens')}")
     job = Job.of(model, corpus, settings, any_size=True)
+    job = replace(job, corpus=job.corpus.as_plain_text())
     found = _cached(job, selection, recipe.method)
 
     def finished(layer: int) -> Vectors:

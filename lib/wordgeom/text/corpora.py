@@ -7,7 +7,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,8 +18,27 @@ from wordgeom.errors import WordgeomError, flag
 from wordgeom.option_sets import takes_options
 from wordgeom.options import FOR_READING_A_CORPUS, Options
 from wordgeom.paths import packaged_with_gensim, user_path
-from wordgeom.text.corpus_files import read_texts, stream_texts
-from wordgeom.text.downloads import download_missing, files_of, lines_of, manifest, sha256_of
+from wordgeom.store import key_of
+from wordgeom.text.annotated import (
+    Text,
+    columns_of,
+    from_list,
+    is_laid_out,
+    messages_of,
+    own_words,
+    require_text,
+    with_columns,
+)
+from wordgeom.text.corpus_files import read_texts, stream_texts, texts_of_records
+from wordgeom.text.downloads import (
+    data_file,
+    download_missing,
+    files_of,
+    lines_of,
+    manifest,
+    sha256_of,
+)
+from wordgeom.text.json_tables import frame_table
 from wordgeom.text.occurrences import protocol_of
 from wordgeom.text.words import normalise, seeded_rank
 
@@ -51,7 +70,8 @@ class Paragraphs(NamedTuple):
     read: Callable[[], Iterator[Paragraph]]
 
 
-CorpusLike = str | Path | Iterable[str] | Paragraphs
+# The items are strings, lists of tokens or lists of messages; or it is a data frame.
+CorpusLike = str | Path | Iterable[Any] | Paragraphs
 Texts = tuple[list[str], dict[str, str]]  # the texts, and the checksum of each file read
 
 
@@ -66,16 +86,52 @@ class Corpus:
         lines = (text.encode().replace(b"\n", b"\xff") for text in self.sentences)  # not in UTF-8
         return hashlib.sha256(b"\n".join(lines)).hexdigest()
 
+    def words_checksum(self) -> str | None:
+        """Hash the caller's own words and messages, if there are any."""
+        marks = [
+            [[word[:3] for word in own_words(text) or ()], messages_of(text)]
+            for text in self.sentences
+        ]
+        return key_of({"marks": marks}) if any(map(is_laid_out, self.sentences)) else None
+
+    def columns(self) -> list[str]:
+        """Name the columns that its occurrences will have, beyond those of any corpus."""
+        names: dict[str, Any] = {}
+        for text in self.sentences:
+            names.update(columns_of(text), **({"role": None} if messages_of(text) else {}))
+            names.update(*(word.tags for word in (own_words(text) or ())[:1]))
+        return list(names)
+
+    def values_of(self, column: str) -> list[str]:
+        """Write out a column for each sentence and its own words, for a cache's key."""
+        return [
+            repr(
+                [columns_of(text).get(column), [w.tags.get(column) for w in own_words(text) or ()]]
+            )
+            for text in self.sentences
+        ]
+
+    def as_plain_text(self) -> "Corpus":
+        """Drop the annotations, for work that finds its own words."""
+        return replace(self, sentences=list(plain(self.sentences)))
+
 
 @takes_options(Options, only=[*FOR_READING_A_CORPUS, "protocol"])
 def read_corpus(corpus: CorpusLike, **options: Any) -> list[str]:
-    """Read the sentences of a named corpus or a file, as `measure` does. Repeats are kept."""
-    return load_corpus(corpus, Options.of(options), any_size=True).sentences
+    """Read the sentences of a named corpus or a file, as `measure` does. Repeats are kept.
+
+    They are plain strings. To use a file's own words or columns, give the file to `measure` itself.
+    """
+    return load_corpus(corpus, Options.of(options), any_size=True).as_plain_text().sentences
 
 
 def load_corpus(source: CorpusLike, options: Options, any_size: bool = False) -> Corpus:
     """Read, clean and sample a corpus. `any_size` is for a caller that uses only a part."""
     name, texts, files = given_sentences(source, options)
+    if options.protocol != "standard" and any(map(is_laid_out, texts)):
+        raise WordgeomError(
+            f"the {options.protocol} protocol cuts its own words, and {name} holds tokens or chats"
+        )
     sentences = [text for text in map(protocol_of(options).clean, texts) if text.strip()]
     if options.max_sentences:
         chosen = seeded_sample(sentences, options.max_sentences, options.seed)
@@ -97,7 +153,7 @@ def given_sentences(source: CorpusLike, options: Options) -> tuple[str, list[str
     elif isinstance(source, str):
         name, (texts, files) = source, NAMED_CORPORA[source]()
     else:
-        name, texts, files = IN_MEMORY, _strings(source), {}
+        name, texts, files = IN_MEMORY, _in_memory(source, options.column), {}
     return name, _split(texts, options.language) if options.split_sentences else texts, files
 
 
@@ -111,26 +167,45 @@ def corpus_path(source: object) -> Path | None:
     return user_path(source) if isinstance(source, str | os.PathLike) and not named else None
 
 
-def _strings(given: Any) -> list[str]:
-    # Iterating over these would give their keys, column names or bytes.
-    if isinstance(given, Mapping | bytes) or hasattr(given, "columns"):
+def plain(texts: Iterable[str]) -> Iterator[str]:
+    for text in texts:
+        if messages_of(text):
+            raise WordgeomError("this call takes no chats; give the messages' contents as text")
+        yield str(text)
+
+
+def _is_a_table(source: object) -> bool:
+    return hasattr(source, "columns") or hasattr(source, "features")
+
+
+def _in_memory(given: Any, column: str | None) -> list[str]:
+    if _is_a_table(given):
+        return texts_of_records("your table", frame_table(given), column)
+    # Iterating over these would give their keys or bytes.
+    if isinstance(given, Mapping | bytes):
         raise WordgeomError(
             f"a corpus is a list of strings, not a {type(given).__name__}; give its texts alone"
         )
     if not isinstance(given, Iterable):
         raise WordgeomError(f"a corpus is a name, a file or a list of strings, not {given!r:.60}")
-    texts = list(given)
-    if texts and all(map(_is_file_name, texts)):
+    items = [item.tolist() if hasattr(item, "tolist") else item for item in given]
+    if items and all(map(_is_file_name, items)):
         raise WordgeomError(
-            f"the corpus is a list of file names, such as {str(texts[0])!r:.60}. To read those "
+            f"the corpus is a list of file names, such as {str(items[0])!r:.60}. To read those "
             "files, give [text for name in names for text in wordgeom.read_corpus(name)]."
         )
-    for index, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise WordgeomError(f"item {index} of the corpus is {text!r:.60}, and not a string")
-        if not text.isascii() and re.search("[\ud800-\udfff]", text):
-            raise WordgeomError(f"item {index} of the corpus holds half of a Unicode character")
-    return list(map(str, texts))
+    if items and all(isinstance(item, Mapping) and "role" in item for item in items):
+        items = [items]  # the messages of one chat
+    return [_item(item, f"item {index} of the corpus") for index, item in enumerate(items)]
+
+
+def _item(item: object, where: str) -> str:
+    if isinstance(item, list | tuple):
+        return from_list(item, where)
+    if not isinstance(item, str):
+        raise WordgeomError(f"{where} is {item!r:.60}, and not a string")
+    require_text(item, where)
+    return item if isinstance(item, Text) else str(item)
 
 
 def _is_file_name(item: object) -> bool:
@@ -151,14 +226,23 @@ def check_size(name: str, sentences: list[str], advice: str) -> None:
 
 
 def _split(paragraphs: Iterable[str], language: str) -> list[str]:
-    return [s for text in paragraphs for s in sentencex.segment(language, normalise(text))]
+    sentences = []
+    for text in paragraphs:
+        if is_laid_out(text):
+            raise WordgeomError(f"{flag('split_sentences', True)} cannot cut tokens or chats")
+        columns = columns_of(text)
+        sentences += [
+            with_columns(s, columns) for s in sentencex.segment(language, normalise(text))
+        ]
+    return sentences
 
 
 def _file_of(source: object, column: str | None, encoding: str | None) -> Path | None:
     path = corpus_path(source)
     if path is None:
-        if column or encoding:
+        if encoding or (column and not _is_a_table(source)):
             what = f"the corpus {source}" if isinstance(source, str) else "a list"
+            what = "a data frame, which is decoded already" if _is_a_table(source) else what
             raise WordgeomError(
                 f"{flag('column')} and {flag('encoding')} are for files, not {what}"
             )
@@ -216,9 +300,16 @@ def _korean_sts_benchmark() -> Texts:
     return [text for line in lines_of(path)[1:] for text in line.split("\t")[5:7]], _pinned(path)
 
 
+def _gum() -> Texts:
+    paths = files_of("gum/dep")
+    download_missing(paths)
+    return [text for p in paths for text in read_texts(data_file(p), None, None)], _pinned(*paths)
+
+
 NAMED_CORPORA: dict[str, Callable[[], Texts]] = {
     "sts": _sts,
     "sample": _sample,
+    "gum": _gum,
     **{name: partial(_wikipedia_sentences, name) for name in _WIKIPEDIAS},
     "stsb-en": lambda: _sts_benchmark("en"),
     "stsb-de": lambda: _sts_benchmark("de"),
@@ -238,15 +329,17 @@ def paragraphs_of(
         return source
     if path:
         stream = partial(stream_texts, path, column, encoding)
-        return Paragraphs(path.name, {path.name: sha256_of(path)}, lambda: _as_paragraphs(stream()))
+        return Paragraphs(
+            path.name, {path.name: sha256_of(path)}, lambda: _as_paragraphs(plain(stream()))
+        )
     if not isinstance(source, str):
-        given = _strings(source)
+        given = list(plain(_in_memory(source, column)))
         checksum = hashlib.sha256(json.dumps(given).encode()).hexdigest()
         return Paragraphs(IN_MEMORY, {IN_MEMORY: checksum}, lambda: _as_paragraphs(given))
     if source in _WIKIPEDIAS:
         return wikipedia_paragraphs(name=source)
     texts, files = NAMED_CORPORA[source]()
-    return Paragraphs(source, files, lambda: (Paragraph(*row) for row in enumerate(texts)))
+    return Paragraphs(source, files, lambda: (Paragraph(*row) for row in enumerate(plain(texts))))
 
 
 def _as_paragraphs(texts: Iterable[str]) -> Iterator[Paragraph]:

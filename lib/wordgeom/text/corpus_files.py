@@ -1,4 +1,4 @@
-"""The texts of a user's corpus file: plain lines, a table, JSON or a treebank."""
+"""The texts of a user's corpus file: plain lines, a table, JSON, Parquet or a treebank."""
 
 import re
 import textwrap
@@ -8,9 +8,18 @@ from itertools import chain, islice, pairwise, product
 from pathlib import Path
 from statistics import mean, quantiles
 
-from wordgeom.errors import WordgeomError, flag, notify
+import pandas as pd
+
+from wordgeom.errors import WordgeomError, first_line, flag, notify
+from wordgeom.text.annotated import Tags, from_list, require_text, with_columns
 from wordgeom.text.files import read_lines, read_text, suffix_of
-from wordgeom.text.json_tables import JSON_SUFFIXES, NESTED, json_table, starts_like_json
+from wordgeom.text.json_tables import (
+    JSON_SUFFIXES,
+    NESTED,
+    frame_table,
+    json_table,
+    starts_like_json,
+)
 from wordgeom.text.tables import (
     NUMBER,
     TEXT_NAME,
@@ -25,6 +34,7 @@ from wordgeom.text.tables import (
     rows_of,
     with_header,
 )
+from wordgeom.text.treebanks import FIRST_WORD, read_treebank
 from wordgeom.text.words import has_unspaced_script, words_of
 
 MAX_LINE_CHARACTERS = 1_000_000
@@ -33,17 +43,19 @@ _TABLES = {".csv", ".tsv", ".tab"}
 _LINES_TO_JUDGE_BY = 2000
 _PARAGRAPH = 5000  # characters, into which `train` cuts a line that is longer than the limit
 _LONGEST_LABEL = 4  # words
-_CONLLU_WORD = re.compile(r"(?m)^1\t(?:[^\t\n]*\t){8}[^\t\n]*$")
 _TAG = re.compile(r"[BIES]-\S+|[A-Z][A-Z\d$:|+-]*|[_.,:;$#()`'\"-]+")
 
 
 def read_texts(path: Path, column: str | None, encoding: str | None) -> list[str]:
+    if path.suffix.lower() == ".parquet":
+        return texts_of_records(str(path), frame_table(_read_parquet(path)), column)
     text = read_text(path, encoding)
     if not text.strip():
         raise WordgeomError(f"{path} is empty")
     suffix = suffix_of(path)
     if suffix in JSON_SUFFIXES or starts_like_json(text, arrays=False):
-        return _from_json(path, json_table(path, text, suffix in {".jsonl", ".ndjson"}), column)
+        table = json_table(path, text, suffix in {".jsonl", ".ndjson"})
+        return texts_of_records(str(path), table, column)
     lines = text.split("\n")
     for number, line in enumerate(lines, 1):
         _require_short(line, f"line {number} of {path}")
@@ -58,6 +70,8 @@ def read_texts(path: Path, column: str | None, encoding: str | None) -> list[str
 
 def stream_texts(path: Path, column: str | None, encoding: str | None) -> Iterator[str]:
     """Give the same texts. Plain lines may be of any number and length; a table is read whole."""
+    if path.suffix.lower() == ".parquet":
+        return iter(read_texts(path, column, encoding))
     lines = read_lines(path, encoding, MAX_LINE_CHARACTERS)
     start, size = [], 0
     for line in islice(lines, _LINES_TO_JUDGE_BY):
@@ -132,7 +146,7 @@ def _unwrapped(lines: Iterable[str]) -> Iterator[str]:
 def _is_one_word_a_line(lines: list[str]) -> bool:
     """Tell whether these are CoNLL's lines: a word and its tags, in blocks that are sentences."""
     rows = [line.split() for line in lines if line.strip() and not line.startswith("#")]
-    if not rows or _CONLLU_WORD.search("\n".join(lines)):
+    if not rows or FIRST_WORD.search("\n".join(lines)):
         return bool(rows)
     tagged = [row for row in rows if len(row) == len(rows[-1]) > 1 and _TAG.fullmatch(row[-1])]
     ends_in_a_word = any(re.search("[a-z]", row[0]) for row in tagged)
@@ -141,13 +155,19 @@ def _is_one_word_a_line(lines: list[str]) -> bool:
 
 
 def _from_treebank(path: Path, text: str) -> list[str]:
-    sentences = re.findall(r"(?m)^# text\s*=\s*(.*)$", text)
-    if not sentences or len(sentences) != len(_CONLLU_WORD.findall(text)):
+    if not FIRST_WORD.search(text):
         raise WordgeomError(
-            f"{path} is in a CoNLL format, with a word and its tags on each line, and not every "
-            "sentence has a line `# text = …`. Save the sentences themselves, one to a line."
+            f"{path} has a word and its tags on each line, but of the CoNLL formats only CoNLL-U "
+            "is read. Save the sentences one to a line, or give lists of tokens in Python."
         )
-    return sentences
+    return read_treebank(path, text)
+
+
+def _read_parquet(path: Path) -> pd.DataFrame:
+    try:
+        return pd.read_parquet(path)
+    except ValueError as error:
+        raise WordgeomError(f"{path} cannot be read as Parquet: {first_line(error)}") from error
 
 
 def _from_table(path: Path, text: str, delimiter: str | None, column: str | None) -> list[str]:
@@ -169,25 +189,41 @@ def _from_table(path: Path, text: str, delimiter: str | None, column: str | None
                 f"{advice} its text; or, if the file is no table, name it .txt."
             )
     chosen = _text_columns(path.name, table, column)
-    return [cells[i] for _, cells in table.rows for i in chosen if i < len(cells)]
+    return [
+        with_columns(cells[i], _other_cells(table, cells, chosen))
+        for _, cells in table.rows
+        for i in chosen
+        if i < len(cells)
+    ]
 
 
-def _from_json(path: Path, table: Table, column: str | None) -> list[str]:
-    if not table.header:
-        raise WordgeomError(f"{path} holds no text")
-    texts = []
-    for (number, cells), index in product(table.rows, _text_columns(path.name, table, column)):
-        where = f"{table.header[index]!r} in {table.unit} {number} of {path}"
-        if cells[index].startswith(NESTED):
+def texts_of_records(name: str, table: Table, column: str | None) -> list[str]:
+    """Give the texts of JSON or of a data frame, where a cell may list tokens or messages."""
+    if not table.header or not table.rows:
+        raise WordgeomError(f"{name} holds no text")
+    texts, chosen = [], _text_columns(Path(name).name, table, column)
+    for (number, cells), index in product(table.rows, chosen):
+        where = f"{table.header[index]!r} in {table.unit} {number} of {name}"
+        value, others = getattr(cells[index], "value", None), _other_cells(table, cells, chosen)
+        if isinstance(value, dict):
             raise WordgeomError(
-                f"{where} is a list or an object, not text. Save its texts alone, such as each "
-                f"message's content, or name another column with {flag('column')}."
+                f"{where} is an object, not text. Save its text alone, or name another column "
+                f"with {flag('column')}."
             )
-        _require_short(cells[index], where)
-        if re.search("[\ud800-\udfff]", cells[index]):
-            raise WordgeomError(f"{where} holds half of a Unicode character (a lone surrogate)")
-        texts.append(cells[index])
+        if isinstance(value, list):
+            texts.append(from_list(value, where, others))
+        else:
+            require_text(cells[index], where)
+            texts.append(with_columns(str(cells[index]), others))
+        _require_short(texts[-1], where)
     return texts
+
+
+def _other_cells(table: Table, cells: list[str], chosen: list[int]) -> Tags:
+    others = (
+        pair for pair in enumerate(cells[: len(table.header or cells)]) if pair[0] not in chosen
+    )
+    return {table.label(index): getattr(cell, "value", cell) for index, cell in others}
 
 
 def _is_familiar(column: str | None, cells: list[str]) -> bool:

@@ -1,4 +1,4 @@
-"""JSON as a table: JSON Lines, an array, and every orient of pandas' `to_json()`."""
+"""Records as a table: a data frame, JSON Lines, and every orient of pandas' `to_json()`."""
 
 import json
 import re
@@ -18,6 +18,12 @@ _OBJECT = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
 _ARRAY = re.compile(r'\s*\[\s*(\[\s*)?("[^"\n]*"|[-\d.e]+)\s*,')
 _ROW_LABEL = re.compile(r"-?\d[\d.:TZ+-]*")  # a number or a time
 _DECODER = json.JSONDecoder(parse_int=str, parse_float=str)  # numbers stay as they were written
+
+
+class Cell(str):
+    """What stands in a table for a list, an object or a number, with the `value` itself."""
+
+    value: Any
 
 
 def starts_like_json(text: str, arrays: bool = True) -> bool:
@@ -40,6 +46,16 @@ def json_table(path: Path, text: str, one_a_line: bool = False, width: int = 1) 
         lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
         return _table([(n, _whole_line(path, line, n)) for n, line in lines], "line")
     return _table(list(enumerate(_records(path, first, one_a_line, width), 1)), "item")
+
+
+def frame_table(frame: Any) -> Table:
+    """Read a data frame, or one of `datasets` or Arrow, as a table."""
+    frame = frame.to_pandas() if hasattr(frame, "to_pandas") else frame
+    if any(frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    values = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    rows = [Row(number, list(map(_cell, cells))) for number, cells in enumerate(values, 1)]
+    return Table(list(map(str, frame.columns)), rows, "row")
 
 
 def _parse(path: Path, text: str, lines_before: int) -> tuple[Any, int]:
@@ -133,16 +149,24 @@ def _table(records: list[tuple[int, Any]], unit: str) -> Table:
 
 
 def _as_object(record: Any) -> dict[str, Any]:
+    if isinstance(record, list) and record and all(isinstance(item, dict) for item in record):
+        return {"messages": record}
     if isinstance(record, list):  # its columns are counted from 1, as in a file with no header
         return {str(number): value for number, value in enumerate(record, 1)}
     return record if isinstance(record, dict) else {"text": record}
 
 
 def _cell(value: Any) -> str:
-    if isinstance(value, list | dict):
-        return NESTED + " ".join(_strings_in(value))
-    missing = value is None or value != value  # pandas writes NaN for a missing text
-    return "" if missing else str(value)
+    value = value.tolist() if hasattr(value, "tolist") else value  # Arrow gives lists as arrays
+    value = list(value) if isinstance(value, tuple) else value
+    if isinstance(value, str):
+        return value
+    if value is None or value != value:  # pandas writes NaN for a missing text
+        return ""
+    is_nested = isinstance(value, list | dict)
+    cell = Cell(NESTED + " ".join(_strings_in(value)) if is_nested else value)
+    cell.value = value
+    return cell
 
 
 def _strings_in(value: Any, depth: int = 4) -> Iterator[str]:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from wordgeom.metrics.tensors import Indices
 from wordgeom.options import Options
-from wordgeom.text.words import normalise, spelling
+from wordgeom.text.annotated import cleaned
+from wordgeom.text.words import spelling
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,14 @@ class Occurrences:
         shifts = self.starts[chosen] - (lengths.cumsum() - lengths)
         return np.asarray(np.arange(lengths.sum()) + shifts.repeat(lengths))
 
+    def words_up_to(self, row: int) -> tuple[str, ...]:
+        sentence = self.sentence_at[row]
+        return tuple(self.words[sentence][: row - self.starts[sentence] + 1])
+
     def text_up_to(self, row: int) -> str | None:
         """Return a row's sentence up to the end of its word, unless the sentence has no text."""
-        sentence, end = self.sentence_at[row], 0
-        text = spelling(self.sentences[sentence])
-        for word in self.words[sentence][: row - self.starts[sentence] + 1]:
+        text, end = spelling(self.sentences[self.sentence_at[row]]), 0
+        for word in self.words_up_to(row):
             if (start := text.find(word, end)) < 0:
                 return None
             end = start + len(word)
@@ -64,6 +68,14 @@ class Occurrences:
         sentence = self.sentence_at[row]
         word = self.words[sentence][row - self.starts[sentence]]
         return f"{word!r} in {self.sentences[sentence][:80]!r}"
+
+
+class Labelled(NamedTuple):
+    """A sentence, with the value of one column for each of its words."""
+
+    text: str
+    words: list[str]
+    labels: Sequence[Any]
 
 
 class Protocol(NamedTuple):
@@ -107,7 +119,7 @@ def _is_no_punctuation(word: str) -> bool:
 
 
 PROTOCOLS = {
-    "standard": Protocol(normalise, repeats_count=False, is_listed=bool, most_contexts=1000),
+    "standard": Protocol(cleaned, repeats_count=False, is_listed=bool, most_contexts=1000),
     "released": Protocol(
         clean=str,
         repeats_count=True,

@@ -104,6 +104,8 @@ def has_unspaced_script(text: str) -> bool:
 
 def require_segmented(name: str, texts: list[str], segmenter: str) -> None:
     """Refuse Chinese, Japanese, Thai and the like, unless spaces mark their words."""
+    if segmenter == "tokens":
+        return
     text = " ".join(one[:2000] for one in texts[:: max(1, len(texts) // 2000)])
     unspaced = len(_UNSPACED.findall(text))
     if unspaced <= min(len(text) / 2, _UNSPACED_SHARE * len(text) + _A_FEW_NAMES):

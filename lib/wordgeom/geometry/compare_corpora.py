@@ -1,0 +1,181 @@
+"""`compare_corpora`: one model on two corpora, for the words that both have."""
+
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from wordgeom.devices import measuring
+from wordgeom.errors import WordgeomError, flag, notify
+from wordgeom.geometry.accumulate import accumulate, layout_of
+from wordgeom.geometry.differences import difference_table
+from wordgeom.geometry.memory import memory_bytes, require_memory, weight_bytes
+from wordgeom.geometry.sampling import Plan, make_plan
+from wordgeom.kept_vectors import KeptVectors, keeping
+from wordgeom.metrics.accumulator import Batch
+from wordgeom.metrics.measures import MEASURES
+from wordgeom.metrics.shift import shift_between_halves
+from wordgeom.metrics.tensors import Indices
+from wordgeom.models.job import Job
+from wordgeom.models.loading import open_model
+from wordgeom.models.reading import encode_corpus
+from wordgeom.models.sources import ModelLike
+from wordgeom.option_sets import takes_options
+from wordgeom.options import Options
+from wordgeom.paths import cache_folder, user_path
+from wordgeom.plot import picture_of_corpora
+from wordgeom.results import Result, provenance
+from wordgeom.store import export, key_of, require_exportable, stored
+from wordgeom.text.corpora import CorpusLike, corpus_path
+from wordgeom.text.occurrences import Occurrences
+from wordgeom.text.words import seeded_rank
+from wordgeom.versions import METHOD_VERSIONS
+from wordgeom.word_vectors import VectorStream
+
+MOST_CONTEXTS = 500  # of a word, in each corpus
+
+
+@takes_options(Options, without=["protocol"])
+def compare_corpora(
+    model: ModelLike, a: CorpusLike, b: CorpusLike, out: str | Path | None = None, **options: Any
+) -> Result:
+    """Measure one model on two corpora, and give what changed from a to b.
+
+    Only words that qualify in both count, each with as many contexts in one as in the other. The
+    `Result` has the frames `layers`, as from `compare`, and `words`. There, `shift` says how far a
+    word's mean direction moved in a layer, beyond what shuffling its contexts between the corpora
+    gives, and `p` comes from those shuffles. The words that moved most come first. With `out`, the
+    tables and a picture are written to that folder.
+    """
+    chosen, folder = Options.of(options), None if out is None else user_path(out)
+    if folder:
+        for corpus in (a, b):
+            require_exportable(folder, ["differences", "words"], corpus_path(corpus))
+    jobs = Job.of(model, a, chosen), Job.of(model, b, chosen)
+    if jobs[0].source.in_memory:
+        found = _run(jobs)
+    else:
+        key = key_of({"corpora": [job.key for job in jobs], "method": METHOD_VERSIONS["measure"]})
+        found = stored(cache_folder("compared") / key, key, lambda: _run(jobs))
+    named = [job.under_these_names(found.run) for job in jobs]
+    corpora = {side: run.pop("corpus") for side, run in zip("ab", named, strict=True)}
+    result = Result(found.tables, named[0] | {"corpora": corpora})
+    for warning in result.run["warnings"]:
+        notify(warning)
+    if folder:
+        export(result, folder, {"comparison.png": picture_of_corpora(result)})
+    return result
+
+
+def _run(jobs: Sequence[Job]) -> Result:
+    started, source, options = time.perf_counter(), jobs[0].source, jobs[0].options
+    model = open_model(source, options)
+    readings = [encode_corpus(model, source, job.corpus, options) for job in jobs]
+    layers, row_bytes = readings[0].layers, 4 * len(readings[0].layers) * model.width
+    # The other half keeps both corpora's vectors, for the shuffles.
+    half = replace(options, scratch_gb=options.scratch_gb / 2)
+    tables = _matched([reading.table for reading in readings], row_bytes, half)
+    plans = _of_one_size([make_plan(table, row_bytes, half) for table in tables])
+    streams = [
+        job.stream(model, replace(reading, table=table))
+        for job, reading, table in zip(jobs, readings, tables, strict=True)
+    ]
+    layout, weights = layout_of(streams[0], plans[0]), weight_bytes(model.network)
+    layout = layout._replace(occurrences=sum(map(len, tables)))
+    require_memory(memory_bytes(layout, MEASURES, half, weights, len(plans[0].word_rows)))
+
+    offsets, words = (0, len(tables[0])), list(tables[0].contexts)
+    rows = [np.r_[tables[0].contexts[w], np.add(tables[1].contexts[w], offsets[1])] for w in words]
+    with keeping(np.concatenate(rows), layout) as kept:
+        one, other = (
+            accumulate(_copied_to(kept, offset, stream), plan, MEASURES)
+            for offset, stream, plan in zip(offsets, streams, plans, strict=True)
+        )
+        with measuring():
+            shifts = kept.apply(
+                lambda x: torch.stack(shift_between_halves(x, options.seed), dim=-1), rows, 2
+            )
+    source.require_unchanged()
+    order = shifts[..., 0].mean(dim=1).argsort(descending=True, stable=True).tolist()
+    counts = [reading.table.contexts for reading in readings]
+    moved = pd.DataFrame(
+        [
+            (words[i], layer, *(len(count[words[i]]) for count in counts), *values)
+            for i in order
+            for layer, values in zip(layers, shifts[i].tolist(), strict=True)
+        ],
+        columns=["word", "layer", "contexts_a", "contexts_b", "shift", "p"],
+    )
+    run = {
+        "counts": {"words": len(words), "contexts": sum(map(len, rows)) // 2},
+        "warnings": [
+            f"{side}: {warning}"
+            for side, reading, plan in zip("ab", readings, plans, strict=True)
+            for warning in reading.warnings + plan.warnings
+        ],
+        "seconds": round(time.perf_counter() - started, 1),
+    }
+    differences = difference_table(one, other, layers, layers, list(range(len(layers))), False)
+    record = jobs[0].record(model) | run | provenance()
+    return Result({"differences": differences, "words": moved}, record)
+
+
+def _matched(tables: list[Occurrences], row_bytes: int, options: Options) -> list[Occurrences]:
+    """Keep the words that both have, each with a seeded choice of as many contexts in both."""
+    a, b = (table.contexts for table in tables)
+    sizes = {word: min(len(a[word]), len(b[word])) for word in a if word in b}
+    if not sizes:
+        raise WordgeomError(
+            f"no word occurs in {options.min_contexts} sentences of both corpora. Use more text, "
+            f"or lower {flag('min_contexts')}."
+        )
+    counts, room = np.array(list(sizes.values())), options.scratch_gb * 1e9 / (2 * row_bytes)
+    caps = range(max(MOST_CONTEXTS, options.min_contexts), options.min_contexts - 1, -1)
+    if (most := next((cap for cap in caps if counts.clip(max=cap).sum() <= room), None)) is None:
+        raise WordgeomError(
+            f"{flag('scratch_gb')} is too small for the {len(sizes):,} words of both corpora; "
+            f"raise it or {flag('min_contexts')}, or choose fewer {flag('layers')}"
+        )
+
+    def chosen(table: Occurrences, word: str) -> list[int]:
+        def rank(row: int) -> int:
+            return seeded_rank(options.seed, word, table.sentences[table.sentence_at[row]])
+
+        return sorted(table.contexts[word], key=rank)[: min(most, sizes[word])]
+
+    return [replace(t, contexts={word: chosen(t, word) for word in sizes}) for t in tables]
+
+
+def _of_one_size(plans: list[Plan]) -> list[Plan]:
+    """Cut each sample to the smaller corpus's, since several measures depend on its size."""
+    draws, size = np.min([plan.baseline.shape for plan in plans], axis=0)
+    return [
+        replace(
+            plan,
+            block=plan.block % min(p.block.max() + 1 for p in plans),
+            baseline=plan.baseline[:draws, :size],
+            draw_of_word=np.fmod(plan.draw_of_word, draws),
+            sample=plan.sample[: min(len(p.sample) for p in plans)],
+            unrepeated=plan.unrepeated[: min(len(p.unrepeated) for p in plans)],
+        )
+        for plan in plans
+    ]
+
+
+def _copied_to(kept: KeptVectors, offset: int, stream: VectorStream) -> VectorStream:
+    """Make a stream also put its vectors in `kept`, where its rows start at `offset`."""
+    table = stream.table
+
+    def read(sentences: Indices) -> Iterator[tuple[Indices, Tensor]]:
+        for some, vectors in stream.read(sentences):
+            rows = table.rows_of(some)
+            kept.update(Batch(vectors, rows + offset, table.word_at[rows], table.sentence_at[rows]))
+            yield some, vectors
+
+    return replace(stream, read=read)

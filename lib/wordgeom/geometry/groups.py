@@ -1,0 +1,127 @@
+"""Groups of occurrences, such as parts of speech. Each is measured as if it were the only one."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from wordgeom.errors import WordgeomError, flag, suggestion
+from wordgeom.geometry.sampling import Plan, make_plan
+from wordgeom.metrics.tensors import Indices
+from wordgeom.options import Options
+from wordgeom.text.occurrences import Labelled, Occurrences, protocol_of
+
+COUNTED = ("position", "frequency")
+MOST_GROUPS = 100
+_FEWEST_WORDS, _FEWEST_SENTENCES = 2, 4  # that give an interval
+_NO_LABEL = "(empty)"
+
+
+class Group(NamedTuple):
+    name: str
+    rows: Indices  # in the whole table
+    table: Occurrences
+    plan: Plan
+
+
+class Grouping(NamedTuple):
+    by: str
+    groups: list[Group]
+    too_small: dict[str, int]  # each one's occurrences
+
+    def warnings(self) -> list[str]:
+        found = [f"{g.name}: {warning}" for g in self.groups for warning in g.plan.warnings]
+        sizes = [f"{name:.40} ({size:,})" for name, size in self.too_small.items()]
+        if sizes:
+            more = f" and {len(sizes) - 20:,} more" * (len(sizes) > 20)
+            found.append(
+                "These groups are too small to measure, with their numbers of occurrences: "
+                f"{', '.join(sizes[:20])}{more}."
+            )
+        return found
+
+
+def require_column(by: object, columns: Iterable[str]) -> None:
+    known = list(dict.fromkeys([*columns, *COUNTED]))
+    if not isinstance(by, str) or by not in known:
+        raise WordgeomError(
+            f"there is no column {by!r:.60} to group by{suggestion(str(by), known)}"
+        )
+
+
+def plan_with_groups(
+    table: Occurrences,
+    by: str,
+    labelled: Sequence[Labelled] | None,
+    row_bytes: int,
+    options: Options,
+) -> tuple[Plan, Grouping]:
+    """Plan the whole table with half of the scratch budget, and its groups with the rest.
+
+    `labelled` holds the column. Without it, `by` is counted from the table.
+    """
+    rows = _counted_rows(table, by) if labelled is None else _labelled_rows(table, labelled)
+    tables = {name: _table_of_rows(table, some, options) for name, some in rows.items()}
+    large = [
+        name
+        for name, own in tables.items()
+        if len(own.contexts) >= _FEWEST_WORDS and len(own.sentences) >= _FEWEST_SENTENCES
+    ]
+    if not 0 < len(large) <= MOST_GROUPS:
+        raise WordgeomError(
+            f"{flag('by', by)} makes {len(rows):,} groups, and {len(large):,} of them have two "
+            f"words in {options.min_contexts} sentences; there must be 1 to {MOST_GROUPS} such"
+        )
+    left = options.scratch_gb / 2
+    whole, plans = make_plan(table, row_bytes, replace(options, scratch_gb=left)), {}
+    for done, name in enumerate(sorted(large, key=lambda name: len(rows[name]))):
+        share = left / (len(large) - done)  # what a small group does not need goes to the others
+        plans[name] = plan = make_plan(tables[name], row_bytes, replace(options, scratch_gb=share))
+        left -= min(share, (len(plan.word_rows) + len(rows[name])) * row_bytes / 1e9)
+    groups = [Group(name, rows[name], tables[name], plans[name]) for name in large]
+    return whole, Grouping(by, groups, {n: len(rows[n]) for n in rows if n not in plans})
+
+
+def _labelled_rows(table: Occurrences, labelled: Sequence[Labelled]) -> dict[str, Indices]:
+    """Find each label's rows. A repeated sentence has one set of rows, and may have two labels."""
+    number_of = {text: number for number, text in enumerate(table.sentences)}
+    rows: dict[str, set[int]] = {}
+    for index, (text, words, labels) in enumerate(labelled):
+        number = index if len(labelled) == len(table.sentences) else number_of[text]
+        if words == table.words[number]:
+            for row, label in enumerate(labels, table.starts[number]):
+                rows.setdefault(_name_of(label), set()).add(row)
+    numbers = pd.to_numeric(pd.Series(list(rows)), errors="coerce").fillna(np.inf)
+    order = [name for _, name in sorted(zip(numbers, rows, strict=True))]
+    return {name: np.array(sorted(rows[name])) for name in order}
+
+
+def _name_of(label: Any) -> str:
+    return _NO_LABEL if pd.isna(label) is True or label == "" else str(label)
+
+
+def _counted_rows(table: Occurrences, by: str) -> dict[str, Indices]:
+    """Group by a word's place in its sentence, or by its count, in bands that double."""
+    if by == "position":
+        counts = 1 + np.arange(len(table)) - table.starts[table.sentence_at]
+    else:
+        word, _ = pd.factorize(pd.Series([word for words in table.words for word in words]))
+        counts = np.bincount(word)[word]
+    lowest = 2 ** np.log2(counts).astype(int)
+    return {
+        f"{low}–{2 * low - 1}" if low > 1 else "1": np.flatnonzero(lowest == low)
+        for low in np.unique(lowest)
+    }
+
+
+def _table_of_rows(table: Occurrences, rows: Indices, options: Options) -> Occurrences:
+    def sentences() -> Iterator[tuple[str, list[str]]]:
+        for number, some in groupby(rows.tolist(), key=table.sentence_at.__getitem__):
+            words, start = table.words[number], table.starts[number]
+            yield table.sentences[number], [words[row - start] for row in some]
+
+    texts, words = map(list, zip(*sentences(), strict=True))
+    return protocol_of(options).table(texts, words, options.min_contexts)

@@ -1,0 +1,136 @@
+"""Texts that bring more than their characters: their own words, tags, columns or messages."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
+
+from wordgeom.errors import WordgeomError
+from wordgeom.text.words import Span, normalise, spelling, word_spans, words_of
+
+Tags = Mapping[str, Any]
+
+
+class Word(NamedTuple):
+    """A word at `text[start:stop]`. Its form differs from that for a part of *du* or *zum*."""
+
+    start: int
+    stop: int
+    form: str
+    tags: Tags
+
+
+class Message(NamedTuple):
+    role: str
+    content: Span  # in the chat's text
+
+
+class Rendered(NamedTuple):
+    """A chat in its template."""
+
+    text: str
+    starts: list[int]  # of each message's content
+
+
+class Text(str):
+    """A string with annotations. Those play no part when two are compared."""
+
+    columns: Tags = MappingProxyType({})  # the other cells of its row
+    words: Sequence[Word] | None = None  # the caller's own
+    messages: Sequence[Message] = ()
+    rendered: Rendered | None = None  # in another model's template
+
+    @classmethod
+    def of(cls, text: str, **annotations: Any) -> Self:
+        """Copy a string, with the annotations that it has and with these."""
+        copy = cls(text)
+        vars(copy).update(getattr(text, "__dict__", {}), **annotations)
+        return copy
+
+
+def columns_of(text: str) -> Tags:
+    return text.columns if isinstance(text, Text) else {}
+
+
+def own_words(text: str) -> Sequence[Word] | None:
+    return text.words if isinstance(text, Text) else None
+
+
+def messages_of(text: str) -> Sequence[Message]:
+    return text.messages if isinstance(text, Text) else ()
+
+
+def is_laid_out(text: str) -> bool:
+    """Tell whether its annotations point at its characters, which must then stay as they are."""
+    return own_words(text) is not None or bool(messages_of(text))
+
+
+def with_columns(text: str, columns: Tags) -> str:
+    return Text.of(text, columns=columns) if columns else text
+
+
+def cleaned(text: str) -> str:
+    """Normalise a text, and keep its annotations."""
+    return text if is_laid_out(text) else with_columns(normalise(text), columns_of(text))
+
+
+def words_in(text: str, segmenter: str) -> Sequence[Word]:
+    """Give a text's own words, or else find them."""
+    if (own := own_words(text)) is not None:
+        return own
+    return [Word(*s, spelling(text[s.start : s.stop]), {}) for s in word_spans(text, segmenter)]
+
+
+def forms_in(text: str, segmenter: str) -> list[str]:
+    """List the forms of `words_in`, more quickly."""
+    own = own_words(text)
+    return words_of(text, segmenter) if own is None else [word.form for word in own]
+
+
+def require_text(text: str, where: str) -> None:
+    if not text.isascii() and re.search("[\ud800-\udfff]", text):
+        raise WordgeomError(f"{where} holds half of a Unicode character (a lone surrogate)")
+
+
+def from_list(items: Sequence[Any], where: str, columns: Tags | None = None) -> str:
+    """Make a text of a list of tokens or of messages.
+
+    Of `columns`, one that lists a value for each token becomes a tag of the words.
+    """
+    if items and all(isinstance(item, Mapping) for item in items):
+        return with_columns(_from_messages(items, where), columns or {})
+    if not all(isinstance(item, str) for item in items):
+        raise WordgeomError(f"{where} is {items!r:.60}, and neither tokens nor messages")
+    forms = list(map(normalise, items))
+    if len(forms) < 2 * sum(form.count(" ") > 1 for form in forms):
+        raise WordgeomError(
+            f"{where} is a list of sentences, and not of tokens; give each sentence by itself"
+        )
+    if not all(forms):
+        raise WordgeomError(f"token {forms.index('') + 1} of {where} is empty")
+    require_text(text := " ".join(forms), where)
+    columns = columns or {}
+    tags = {k: v for k, v in columns.items() if isinstance(v, list) and len(v) == len(forms)}
+    words = [
+        Word(*span, spelling(forms[i]), {name: values[i] for name, values in tags.items()})
+        for i, span in enumerate(_spans_when_joined(forms))
+    ]
+    return Text.of(text, words=words, columns={k: columns[k] for k in columns if k not in tags})
+
+
+def _from_messages(messages: Sequence[Tags], where: str) -> Text:
+    for number, message in enumerate(messages, 1):
+        if not all(isinstance(message.get(key), str) for key in ("role", "content")):
+            raise WordgeomError(f"message {number} of {where} needs a role and a content, as text")
+    contents = [unicodedata.normalize("NFC", message["content"]).strip() for message in messages]
+    require_text(text := "\n".join(contents), where)
+    roles = (message["role"] for message in messages)
+    return Text.of(text, messages=list(map(Message, roles, _spans_when_joined(contents))))
+
+
+def _spans_when_joined(parts: Sequence[str]) -> Iterable[Span]:
+    """Say where each part lies when they are joined by one character."""
+    starts = accumulate((len(part) + 1 for part in parts), initial=0)
+    return (Span(start, start + len(part)) for start, part in zip(starts, parts, strict=False))
