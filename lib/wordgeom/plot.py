@@ -25,6 +25,7 @@ _FORMS = {
     "_baseline": "baseline of {}",
 }
 _MARKERS = "osD^vP"
+_FEWEST_SHARED = 20  # words
 
 
 class Curve(NamedTuple):
@@ -54,7 +55,7 @@ def plot_layers(
 
     The keys of a dictionary label the curves; otherwise the models' names do. `relative_depth`
     runs the axis from 0 to 1, as it does by default for models of different depths. `style` goes
-    to matplotlib's `plot`. One result with groups gets a curve for each group.
+    to matplotlib's `plot`. A result with groups, given alone, gets a curve for each group.
 
     Results that are given together are cut to their shared words, by `on_shared_words`. The legend
     says so, and says `what_differs` among all curves of this column on the axes. Without `legend`,
@@ -62,6 +63,10 @@ def plot_layers(
     """
     curves = _labelled(results)
     alike = on_shared_words([result for _, result in curves], column)
+    has_groups = isinstance(results, Result) and "groups" in results.tables
+    # The smallest group would otherwise cut all the others down to its handful of words.
+    if has_groups and alike[0].run.get("shared_words", _FEWEST_SHARED) < _FEWEST_SHARED:
+        alike = [result for _, result in curves]
     if relative_depth is None:
         relative_depth = len({_depth(result) for _, result in curves}) > 1
     ax = ax or _new_axes()
@@ -78,13 +83,17 @@ def plot_layers(
         if f"{column}_low" in table:
             band = table[f"{column}_low"], table[f"{column}_high"]
             ax.fill_between(x, *band, color=line.get_color(), alpha=0.2, linewidth=0)
+    if has_groups:
+        _fit_to_the_lines(ax)
     ax.set_xlabel("relative depth" if relative_depth else "layer")
     if not relative_depth:
         ax.xaxis.set_major_locator(MaxNLocator(nbins=7, integer=True))
     if legend:
         ax.set_ylabel(_name_of(column), parse_math=False)
         drawn = [_CURVES[line] for line in ax.get_lines() if line in _CURVES]
-        _add_legend(ax, what_differs([c.result for c in drawn if c.column == column], column))
+        _add_legend(
+            ax, what_differs([c.result for c in drawn if c.column == column], column), has_groups
+        )
     return ax
 
 
@@ -163,6 +172,7 @@ def plot_shifts(comparison: Result, count: int = 15, *, ax: Axes | None = None) 
     means, ax = words.groupby("word")["shift"].mean().nlargest(count), ax or _new_axes()
     ax.barh(range(len(means)), means)
     ax.set_yticks(range(len(means)), means.index, parse_math=False)
+    ax.xaxis.set_major_locator(MaxNLocator(nbins=4))
     ax.set(xlabel="shift, mean over layers", ylim=(len(means) - 0.5, -0.5))
     return ax
 
@@ -209,7 +219,11 @@ def picture_of_layers(result: Result) -> Figure:
             drawn = [_CURVES[line].result for line in ax.get_lines()]
             ax.set_title(what_differs(drawn, column), size="small")
     if "groups" in result.tables:
-        legend = figure.legend(ax.get_lines(), run["groups"], loc="outside right center")
+        legend = figure.legend(
+            ax.get_lines(),
+            [name[:40] + "…" * (len(name) > 40) for name in run["groups"]],
+            loc="outside right center",
+        )
         legend.set_title(run["by"])
         for text in (legend.get_title(), *legend.get_texts()):
             text.set_parse_math(False)
@@ -292,6 +306,14 @@ def _one_group(result: Result, name: str) -> Result:
     return Result(tables, result.run | {"counts": result.run["groups"][name]})
 
 
+def _fit_to_the_lines(ax: Axes) -> None:
+    """Cut off a small group's wide band, which would flatten every curve."""
+    values = pd.Series(np.concatenate([np.asarray(line.get_ydata()) for line in ax.get_lines()]))
+    if (room := (values.max() - values.min()) / 4) > 0:
+        low, high = ax.get_ylim()
+        ax.set_ylim(max(low, values.min() - room), min(high, values.max() + room))
+
+
 def _depth(result: Result) -> int:
     return int(result.run.get("model", {}).get("depth") or max(1, result.layers["layer"].max()))
 
@@ -302,11 +324,12 @@ def _new_axes(**figure: Any) -> Axes:
     return pyplot.figure(layout="constrained", **figure).add_subplot()
 
 
-def _add_legend(ax: Axes, note: str = "") -> None:
+def _add_legend(ax: Axes, note: str = "", beside: bool = False) -> None:
     """Name the curves one by one, since matplotlib passes over a label that starts with _."""
     unnamed = ("_child", "_nolegend_")
     own = [line for line in ax.get_lines() if not str(line.get_label()).startswith(unnamed)]
     handles = list(dict.fromkeys([*own, *ax.get_legend_handles_labels()[0]]))
     names = [str(one.get_label()) for one in handles]
-    for text in ax.legend(handles, names, title=note, title_fontsize="small").get_texts():
+    place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if beside else {}
+    for text in ax.legend(handles, names, title=note, title_fontsize="small", **place).get_texts():
         text.set_parse_math(False)  # a $ in a label is a dollar

@@ -145,37 +145,47 @@ class WordVectors:
         For a phrase, such as "New York" or "well-known", it is the mean of its words' pieces.
         """
         words, wanted = self.occurrences["word"], spelling(normalise(str(word)))
-        if len(rows := np.flatnonzero(words == wanted)):
-            return self._read(rows)
-        pieces = np.asarray(self.occurrences.get("pieces", np.ones(len(self))), np.float32)
-        means = [
-            torch.tensordot(
-                torch.tensor(pieces[rows] / pieces[rows].sum()), self._read(rows).cpu(), 1
-            )
-            for rows in self._uses_of_phrase(wanted)
-        ]
-        if not means:
+        rows = np.flatnonzero(words == wanted)
+        uses = {row: [row] for row in rows.tolist()} | dict(self._written_as(wanted))
+        if not uses:
             raise unknown_word(word, words.unique(), "these sentences")
+        if all(len(use) == 1 for use in uses.values()):
+            return self._read(np.array(sorted(uses)))
+        pieces = np.asarray(self.occurrences.get("pieces", np.ones(len(self))), np.float32)
+        means = []
+        for _, use in sorted(uses.items()):
+            vectors = self._read(np.array(use))
+            means.append(
+                torch.tensordot(vectors.new_tensor(pieces[use] / sum(pieces[use])), vectors, 1)
+            )
         return torch.stack(means)
 
-    def _uses_of_phrase(self, phrase: str) -> Iterator[Indices]:
+    def _written_as(self, phrase: str) -> Iterator[tuple[int, list[int]]]:
+        """Find the runs of rows whose text is this phrase, each with its first row."""
         table = self.occurrences
-        words, sentence = table["word"].tolist(), table["sentence"].tolist()
+        words = table["word"]
+        may_start = words.isin([phrase[:length] for length in range(1, len(phrase))])
+        if has_text := bool(self.sentences) and "end" in table:
+            start, end = table["start"].to_numpy(), table["end"].to_numpy()
+            # A word may be spelt unlike its text: the token Ġcat, or de and le, which share du.
+            goes_on = table[["sentence", "start", "end"]].diff().eq(0).all(axis=1)
+            is_unlike = (end - start != words.str.len()) | goes_on.shift(-1, fill_value=False)
+            may_start = (may_start | is_unlike) & (end > start) & ~goes_on
+        stretch = table.filter(["sentence", "role"]).to_numpy()
 
         def written(first: int, last: int) -> str:
-            if not self.sentences:
-                return " ".join(words[first : last + 1])
-            start, end = table["start"].iloc[first], table["end"].iloc[last]
-            return spelling(normalise(self.sentences[sentence[first]][start:end]))
+            if not has_text:
+                return " ".join(words.iloc[first : last + 1])
+            return spelling(normalise(self.sentences[stretch[first, 0]][start[first] : end[last]]))
 
-        for first in (row for row, word in enumerate(words) if phrase.startswith(word)):
-            last = first + 1
-            while last < len(words) and sentence[last] == sentence[first]:
-                if (text := written(first, last)) == phrase:
-                    yield np.arange(first, last + 1)
-                if text == phrase or not phrase.startswith(text):
+        for first in np.flatnonzero(may_start).tolist():
+            stop = first
+            while stop < len(table) and (stretch[stop] == stretch[first]).all():
+                if not phrase.startswith(written(first, stop)):
                     break
-                last += 1
+                stop += 1
+            if stop > first and written(first, stop - 1) == phrase:
+                yield first, list(range(first, stop))
 
     def __len__(self) -> int:
         return len(self.occurrences)

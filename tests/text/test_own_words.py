@@ -1,6 +1,7 @@
 """Treebanks, tokens, tables and chats: the caller's words and columns reach `occurrences`."""
 
 import json
+import shutil
 
 import datasets
 import pandas as pd
@@ -138,3 +139,56 @@ def test_tokens_as_units_are_every_piece_but_the_special_ones(models, twins):
     assert_close(found.vectors[:, -1], torch.stack([mean_of(*p) for p in places.to_numpy()]))
     in_chat = wg.embed(twins[1], [CHAT[1:]], words="tokens")
     assert in_chat.occurrences["word"].tolist() == ["a", "Ġdog"]
+
+
+def test_a_phrase_is_found_however_its_uses_are_cut(models, write):
+    lists = [["red fox", "sat"], ["red", "fox", "ran"], ["a", "red", "mat"]]
+    assert len(wg.embed(models["bpe"], lists).of("red fox")) == 2
+    tokens = wg.embed(models["bpe"], ["the cat sat", "on the cat"], words="tokens")
+    assert len(tokens.of("the")) == len(tokens.of("the cat")) == 2
+    gold = wg.embed(models["bpe"], write(conllu(), "en.conllu"))
+    assert len(gold.of("on")) == len(gold.of("on mat")) == len(gold.of("don't")) == 1
+
+
+def test_a_token_takes_the_tags_of_its_gold_word(models, write):
+    found = wg.embed(models["wordpiece"], write(conllu(), "en.conllu"), words="tokens")
+    assert found.occurrences["upos"].tolist()[-3:] == ["ADP", "NOUN", "PUNCT"]
+
+
+def test_an_edited_template_is_measured_again(twins, tmp_path):
+    folder = shutil.copytree(twins[1], tmp_path / "chat")
+    chats = [[{"role": "user", "content": text}] for text in tiny.sentences()]
+    before = wg.measure(folder, chats, layers=[1])
+    (folder / "chat_template.jinja").write_text(f"a cat {tiny.CHAT_TEMPLATE}")
+    assert (
+        wg.measure(folder, chats, layers=[1]).run["input_checksum"] != before.run["input_checksum"]
+    )
+
+
+def test_one_chat_in_a_file_and_one_column_of_a_data_set(twins, write):
+    alone = wg.embed(twins[1], write(json.dumps(CHAT), "one.jsonl"))
+    assert_close(alone.vectors, wg.embed(twins[1], CHAT).vectors)
+    assert wg.read_corpus(datasets.Dataset.from_dict({"text": ["a cat"]})["text"]) == ["a cat"]
+
+
+@pytest.mark.parametrize(
+    ("corpus", "cause"),
+    [
+        ([("the cat sat down", "positive")], "not of tokens"),
+        (pd.DataFrame({"text": [b"a cat"]}), "is bytes"),
+        (pd.DataFrame({"text": [["a", "b"]] * 3, "tag": [[1, 2], [1, 2], [1]]}), "row 3 .* 'tag'"),
+    ],
+)
+def test_what_would_be_misread_is_refused(corpus, cause):
+    with pytest.raises(wg.WordgeomError, match=cause):
+        wg.read_corpus(corpus)
+
+
+def test_words_of_two_kinds_are_not_compared(models):
+    texts = tiny.sentences()
+    with pytest.raises(wg.WordgeomError, match="its own words"):
+        wg.compare_corpora(models["bpe"], texts, [text.split() for text in texts])
+    with pytest.raises(wg.WordgeomError, match="different tokens"):
+        wg.compare(models["bpe"], models["wordpiece"], texts, words="tokens")
+    with pytest.raises(wg.WordgeomError, match="sentences that they share"):
+        wg.compare_corpora(models["bpe"], texts, texts)

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import torch
 
-from wordgeom.errors import WordgeomError, notify
+from wordgeom.errors import WordgeomError, flag, notify
 from wordgeom.geometry.accumulate import Measured, accumulate
 from wordgeom.geometry.differences import cka_table, difference_table, moved_words
 from wordgeom.geometry.measure import Measurement
@@ -134,6 +134,10 @@ def _run(*jobs: Measurement) -> Result:
     jobs = _with_one_chat_template(jobs)
     a, b = (_unloading(job, _Side.of(job)) for job in jobs)
     _require_two_networks(a, b)
+    if options.words == "tokens" and a.reading.pieces_checksum != b.reading.pieces_checksum:
+        raise WordgeomError(
+            f"these models cut the text into different tokens; leave out {flag('words', 'tokens')}"
+        )
     record = {name: value for name, value in a.record.items() if name != "model"}
     if token := _shared_start_token(a, b):
         a, b = (_unloading(job, _Side.of(job.with_start_token(token))) for job in jobs)

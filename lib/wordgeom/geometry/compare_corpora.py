@@ -32,6 +32,7 @@ from wordgeom.paths import cache_folder, user_path
 from wordgeom.plot import picture_of_corpora
 from wordgeom.results import Result, provenance
 from wordgeom.store import export, key_of, require_exportable, stored
+from wordgeom.text.annotated import own_words
 from wordgeom.text.corpora import CorpusLike, corpus_path
 from wordgeom.text.occurrences import Occurrences
 from wordgeom.text.words import seeded_rank
@@ -58,6 +59,7 @@ def compare_corpora(
         for corpus in (a, b):
             require_exportable(folder, ["differences", "words"], corpus_path(corpus))
     jobs = Job.of(model, a, chosen), Job.of(model, b, chosen)
+    _require_one_kind_of_word(jobs)
     if jobs[0].source.in_memory:
         found = _run(jobs)
     else:
@@ -73,10 +75,25 @@ def compare_corpora(
     return result
 
 
+def _require_one_kind_of_word(jobs: Sequence[Job]) -> None:
+    has_own = [any(map(own_words, job.corpus.sentences)) for job in jobs]
+    if has_own[0] != has_own[1] and jobs[0].options.words != "tokens":
+        raise WordgeomError(
+            f"only {jobs[has_own[1]].corpus.name} brings its own words, and that alone would make "
+            f"the corpora differ; give it as plain text, or pass {flag('words', 'tokens')}"
+        )
+
+
 def _run(jobs: Sequence[Job]) -> Result:
     started, source, options = time.perf_counter(), jobs[0].source, jobs[0].options
     model = open_model(source, options)
-    readings = [encode_corpus(model, source, job.corpus, options) for job in jobs]
+    # A sentence in both would make the corpora more alike than any shuffle.
+    in_both = set(jobs[0].corpus.sentences).intersection(jobs[1].corpus.sentences)
+    own = [[text for text in job.corpus.sentences if text not in in_both] for job in jobs]
+    readings = [
+        encode_corpus(model, source, replace(job.corpus, sentences=texts), options)
+        for job, texts in zip(jobs, own, strict=True)
+    ]
     layers, row_bytes = readings[0].layers, 4 * len(readings[0].layers) * model.width
     # The other half keeps both corpora's vectors, for the shuffles.
     half = replace(options, scratch_gb=options.scratch_gb / 2)
@@ -113,7 +130,11 @@ def _run(jobs: Sequence[Job]) -> Result:
         columns=["word", "layer", "contexts_a", "contexts_b", "shift", "p"],
     )
     run = {
-        "counts": {"words": len(words), "contexts": sum(map(len, rows)) // 2},
+        "counts": {
+            "words": len(words),
+            "contexts": sum(map(len, rows)) // 2,
+            "sentences_in_both_dropped": len(in_both),
+        },
         "warnings": [
             f"{side}: {warning}"
             for side, reading, plan in zip("ab", readings, plans, strict=True)
@@ -132,8 +153,8 @@ def _matched(tables: list[Occurrences], row_bytes: int, options: Options) -> lis
     sizes = {word: min(len(a[word]), len(b[word])) for word in a if word in b}
     if not sizes:
         raise WordgeomError(
-            f"no word occurs in {options.min_contexts} sentences of both corpora. Use more text, "
-            f"or lower {flag('min_contexts')}."
+            f"no word occurs in {options.min_contexts} sentences of both corpora, apart from "
+            f"sentences that they share. Use more text, or lower {flag('min_contexts')}."
         )
     counts, room = np.array(list(sizes.values())), options.scratch_gb * 1e9 / (2 * row_bytes)
     caps = range(max(MOST_CONTEXTS, options.min_contexts), options.min_contexts - 1, -1)

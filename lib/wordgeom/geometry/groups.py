@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class Grouping(NamedTuple):
 
     def warnings(self) -> list[str]:
         found = [f"{g.name}: {warning}" for g in self.groups for warning in g.plan.warnings]
-        sizes = [f"{name:.40} ({size:,})" for name, size in self.too_small.items()]
+        sizes = [f"{shorten(name, 100)} ({size:,})" for name, size in self.too_small.items()]
         if sizes:
             more = f" and {len(sizes) - 20:,} more" * (len(sizes) > 20)
             found.append(
@@ -48,7 +49,7 @@ def require_column(by: object, columns: Iterable[str]) -> None:
     known = list(dict.fromkeys([*columns, *COUNTED]))
     if not isinstance(by, str) or by not in known:
         raise WordgeomError(
-            f"there is no column {by!r:.60} to group by{suggestion(str(by), known)}"
+            f"there is no column {shorten(repr(by), 60)} to group by{suggestion(str(by), known)}"
         )
 
 

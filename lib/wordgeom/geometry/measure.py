@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, overload
+from typing import Any, Literal, Self, overload
 
 import torch
 
@@ -107,19 +107,17 @@ def measure(
         others = vars(chosen).keys() - set(_FOR_VECTORS)
         chosen.require_defaults(others, "these vectors are made already, so measure takes no")
     elif check:
-        return preview(Job.of(model, corpus, chosen), measures)
+        return preview(Measurement.of(model, corpus, chosen).grouped_by(by), measures)
     sharing = process_group(chosen) if distributed else nullcontext((SINGLE_PROCESS, chosen))
     with sharing as (processes, chosen):
         folder = user_path(out) if out is not None and processes.is_first else None
         if folder:
-            tables = ["layers", "words", *(["groups", "group_words"] if by else [])]
+            tables = ["layers", "words", *(["groups", "group_words"] if by is not None else [])]
             require_exportable(folder, tables, corpus_path(corpus))
         if isinstance(model, WordVectors):
             result = _measure_vectors(model, by, measures, chosen, processes)
         else:
-            job = replace(Measurement.of(model, corpus, chosen), measures=measures, by=by)
-            if by is not None:
-                require_column(by, job.corpus.columns())
+            job = replace(Measurement.of(model, corpus, chosen).grouped_by(by), measures=measures)
             result = job.cached(processes)
     for warning in result.run["warnings"] if processes.is_first else []:
         notify(f"{result.run['model']['name']}: {warning}")
@@ -206,9 +204,7 @@ def _measure_vectors(
         )
     try_out(measures, options.min_contexts, len(stream.layers), stream.width, stream.device)
     if by is not None:
-        require_column(
-            by, found.occurrences.columns.drop(["sentence", "start", "end"], errors="ignore")
-        )
+        require_column(by, found.occurrences.columns)
     labelled = labelled_vectors(by, found, options) if by else None
     as_read = replace(options, words=found.run.get("options", {}).get("words", options.words))
     plan, grouping = _planned(stream, by, labelled, measures, as_read)
@@ -232,6 +228,11 @@ class Measurement(Job):
     quiet: bool = False
     # Shared by the steps of one training run, so that its corpus is tokenized once.
     prepared: dict[str, tuple[Reading, Plan, Grouping | None]] = field(default_factory=dict)
+
+    def grouped_by(self, by: str | None) -> Self:
+        if by is not None:
+            require_column(by, self.corpus.columns())
+        return replace(self, by=by)
 
     @property
     def key(self) -> str:

@@ -85,7 +85,12 @@ def preview(job: Job, measures: Sequence[Measure]) -> Preview:
     reading = encode_corpus(model, job.source, replace(job.corpus, sentences=some), options)
     contexts = [len(rows) for rows in reading.table.contexts.values()]
     sentences, occurrences = len(reading.sentences), len(reading.table)
-    if len(some) < len(texts):
+    if len(some) < len(texts) and options.words == "tokens":
+        more = len(texts) / len(some)
+        seen = protocol.count_contexts(reading.table.words)
+        contexts = [int(n * more) for n in seen.values() if n * more >= options.min_contexts]
+        sentences, occurrences = len(texts), int(occurrences * more)
+    elif len(some) < len(texts):
         occurrences = sum(len(forms_in(text, options.words)) for text in texts)
         seen = protocol.count_contexts(forms_in(text, options.words) for text in texts)
         contexts, sentences = [n for n in seen.values() if n >= options.min_contexts], len(texts)

@@ -98,7 +98,9 @@ class Aligner:
                 _Stretch(start, start + stop - first, first - start, {"role": role})
                 for start, (role, (first, stop)) in zip(chat.starts, messages_of(text), strict=True)
             ]
-        words = own_words(text) or self._words(read, whole, stretches)
+        if own := own_words(text):
+            stretches = [_Stretch(word.start, word.stop, 0, word.tags) for word in own]
+        words = own or self._words(read, whole, stretches)
         parts = [whole] if len(whole.ids) <= self.max_length else self._parts(read, whole, words)
         ids: list[int] = []
         found: dict[int, tuple[Word, Span]] = {}

@@ -14,7 +14,18 @@ from wordgeom.paths import user_path
 from wordgeom.text.downloads import manifest, sha256_of
 
 TRANSFORMERS, ELMO = "transformers", "elmo"  # the formats of saved weights
-_MODEL_FILES = {".safetensors", ".bin", ".hdf5", ".h5", ".json", ".txt", ".model", ".py", ".codes"}
+_MODEL_FILES = {
+    ".safetensors",
+    ".bin",
+    ".hdf5",
+    ".h5",
+    ".json",
+    ".jinja",
+    ".txt",
+    ".model",
+    ".py",
+    ".codes",
+}
 _TRAINING_FILES = {"optimizer.bin", "training_args.bin", "trainer_state.json"}
 
 

@@ -22,7 +22,7 @@ from wordgeom.metrics.variance import best_direction
 from wordgeom.models.alignment import markers_of
 from wordgeom.models.job import Job
 from wordgeom.models.loading import open_model
-from wordgeom.models.reading import encode_corpus, too_few_words
+from wordgeom.models.reading import encode_corpus, require_enough_words, too_few_words
 from wordgeom.models.sources import ModelLike
 from wordgeom.option_sets import takes_options
 from wordgeom.options import Options, Recipe
@@ -96,6 +96,7 @@ def distil_layers(
         raise WordgeomError(f"static vectors are for words; leave out {flag('words', 'tokens')}")
     job = Job.of(model, corpus, settings, any_size=True)
     job = replace(job, corpus=job.corpus.as_plain_text())
+    require_enough_words(job.corpus, settings)
     found = _cached(job, selection, recipe.method)
 
     def finished(layer: int) -> Vectors:

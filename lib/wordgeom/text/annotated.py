@@ -94,25 +94,41 @@ def require_text(text: str, where: str) -> None:
         raise WordgeomError(f"{where} holds half of a Unicode character (a lone surrogate)")
 
 
-def from_list(items: Sequence[Any], where: str, columns: Tags | None = None) -> str:
+def is_chat(items: object) -> bool:
+    """Tell whether this is a list of messages."""
+    listed = items if isinstance(items, list) else []
+    return bool(listed) and all(
+        isinstance(item, Mapping) and {"role", "content"} <= item.keys() for item in listed
+    )
+
+
+def from_list(
+    items: Sequence[Any], where: str, columns: Tags | None = None, tagged: Sequence[str] = ()
+) -> str:
     """Make a text of a list of tokens or of messages.
 
-    Of `columns`, one that lists a value for each token becomes a tag of the words.
+    Of `columns`, the `tagged` ones list a value for each token, and become tags of the words.
     """
     if items and all(isinstance(item, Mapping) for item in items):
         return with_columns(_from_messages(items, where), columns or {})
     if not all(isinstance(item, str) for item in items):
         raise WordgeomError(f"{where} is {items!r:.60}, and neither tokens nor messages")
     forms = list(map(normalise, items))
-    if len(forms) < 2 * sum(form.count(" ") > 1 for form in forms):
+    if forms and len(forms) <= 2 * sum(form.count(" ") > 1 for form in forms):
         raise WordgeomError(
-            f"{where} is a list of sentences, and not of tokens; give each sentence by itself"
+            f"{where} is a list of sentences, and not of tokens; give each sentence by itself, "
+            "or in a data frame"
         )
     if not all(forms):
         raise WordgeomError(f"token {forms.index('') + 1} of {where} is empty")
     require_text(text := " ".join(forms), where)
     columns = columns or {}
-    tags = {k: v for k, v in columns.items() if isinstance(v, list) and len(v) == len(forms)}
+    tags = {name: columns[name] for name in tagged}
+    for name, values in tags.items():
+        if not isinstance(values, list) or len(values) != len(forms):
+            raise WordgeomError(
+                f"{where} has {len(forms)} tokens, and not as many tags in {name!r}"
+            )
     words = [
         Word(*span, spelling(forms[i]), {name: values[i] for name, values in tags.items()})
         for i, span in enumerate(_spans_when_joined(forms))

@@ -23,6 +23,7 @@ from wordgeom.text.annotated import (
     Text,
     columns_of,
     from_list,
+    is_chat,
     is_laid_out,
     messages_of,
     own_words,
@@ -175,7 +176,9 @@ def plain(texts: Iterable[str]) -> Iterator[str]:
 
 
 def _is_a_table(source: object) -> bool:
-    return hasattr(source, "columns") or hasattr(source, "features")
+    return hasattr(source, "columns") or (
+        hasattr(source, "column_names") and hasattr(source, "to_pandas")
+    )
 
 
 def _in_memory(given: Any, column: str | None) -> list[str]:
@@ -194,8 +197,8 @@ def _in_memory(given: Any, column: str | None) -> list[str]:
             f"the corpus is a list of file names, such as {str(items[0])!r:.60}. To read those "
             "files, give [text for name in names for text in wordgeom.read_corpus(name)]."
         )
-    if items and all(isinstance(item, Mapping) and "role" in item for item in items):
-        items = [items]  # the messages of one chat
+    if is_chat(items):
+        items = [items]
     return [_item(item, f"item {index} of the corpus") for index, item in enumerate(items)]
 
 
@@ -241,10 +244,12 @@ def _file_of(source: object, column: str | None, encoding: str | None) -> Path |
     path = corpus_path(source)
     if path is None:
         if encoding or (column and not _is_a_table(source)):
-            what = f"the corpus {source}" if isinstance(source, str) else "a list"
-            what = "a data frame, which is decoded already" if _is_a_table(source) else what
+            what = (
+                f"the corpus {source}" if isinstance(source, str) else f"a {type(source).__name__}"
+            )
             raise WordgeomError(
-                f"{flag('column')} and {flag('encoding')} are for files, not {what}"
+                f"{flag('column')} and {flag('encoding')} are for files, not {what}. "
+                f"One data frame, or one split of a data set, takes {flag('column')} too."
             )
         return None
     # Unlike pathlib's, these take a text that is too long to be a file's name.

@@ -60,6 +60,8 @@ def read_texts(path: Path, column: str | None, encoding: str | None) -> list[str
     for number, line in enumerate(lines, 1):
         _require_short(line, f"line {number} of {path}")
     start = lines[:_LINES_TO_JUDGE_BY]
+    if suffix == ".conllu":
+        return read_treebank(path, text)
     if not column and _is_one_word_a_line(start):
         return _from_treebank(path, text)
     if _is_plain(path, start, column):
@@ -70,7 +72,7 @@ def read_texts(path: Path, column: str | None, encoding: str | None) -> list[str
 
 def stream_texts(path: Path, column: str | None, encoding: str | None) -> Iterator[str]:
     """Give the same texts. Plain lines may be of any number and length; a table is read whole."""
-    if path.suffix.lower() == ".parquet":
+    if suffix_of(path) in (".parquet", ".conllu"):
         return iter(read_texts(path, column, encoding))
     lines = read_lines(path, encoding, MAX_LINE_CHARACTERS)
     start, size = [], 0
@@ -202,21 +204,38 @@ def texts_of_records(name: str, table: Table, column: str | None) -> list[str]:
     if not table.header or not table.rows:
         raise WordgeomError(f"{name} holds no text")
     texts, chosen = [], _text_columns(Path(name).name, table, column)
+    tagged = {index: _tags_of(table, index, chosen) for index in chosen}
     for (number, cells), index in product(table.rows, chosen):
         where = f"{table.header[index]!r} in {table.unit} {number} of {name}"
         value, others = getattr(cells[index], "value", None), _other_cells(table, cells, chosen)
-        if isinstance(value, dict):
+        if isinstance(value, dict | bytes):
             raise WordgeomError(
-                f"{where} is an object, not text. Save its text alone, or name another column "
-                f"with {flag('column')}."
+                f"{where} is {'an object' if isinstance(value, dict) else 'bytes'}, not text. Save "
+                f"its text alone, or name another column with {flag('column')}."
             )
         if isinstance(value, list):
-            texts.append(from_list(value, where, others))
+            texts.append(from_list(value, where, others, tagged[index]))
         else:
             require_text(cells[index], where)
             texts.append(with_columns(str(cells[index]), others))
         _require_short(texts[-1], where)
     return texts
+
+
+def _tags_of(table: Table, tokens: int, chosen: list[int]) -> list[str]:
+    """Name the columns that in most rows list as many values as the column of tokens does."""
+
+    def length(cell: str) -> int:
+        value = getattr(cell, "value", None)
+        return len(value) if isinstance(value, list) else 0
+
+    some = [row.cells for row in table.rows[:_LINES_TO_JUDGE_BY]]
+    return [
+        table.label(index)
+        for index in range(table.width)
+        if index not in chosen
+        if mean(0 < length(cells[index]) == length(cells[tokens]) for cells in some) > 0.5
+    ]
 
 
 def _other_cells(table: Table, cells: list[str], chosen: list[int]) -> Tags:

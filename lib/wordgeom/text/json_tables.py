@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wordgeom.errors import WordgeomError, notify
+from wordgeom.text.annotated import is_chat
 from wordgeom.text.tables import NUMBER, Row, Table, names_text
 
 NESTED = "\0"  # starts what stands for a list or an object; read_text lets no NUL through
@@ -86,6 +87,8 @@ def _not_json(path: Path, line: int, fault: str) -> WordgeomError:
 
 
 def _records(path: Path, value: Any, one_a_line: bool, width: int) -> list[Any]:
+    if is_chat(value):
+        return [value]
     if not isinstance(value, dict):
         return value if isinstance(value, list) else [value]
     lists = {key: items for key, items in value.items() if isinstance(items, list)}
@@ -149,7 +152,7 @@ def _table(records: list[tuple[int, Any]], unit: str) -> Table:
 
 
 def _as_object(record: Any) -> dict[str, Any]:
-    if isinstance(record, list) and record and all(isinstance(item, dict) for item in record):
+    if is_chat(record):
         return {"messages": record}
     if isinstance(record, list):  # its columns are counted from 1, as in a file with no header
         return {str(number): value for number, value in enumerate(record, 1)}
