@@ -9,7 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.timing import Row, Setting
 from wordgeom import book_sources, read_result
-from wordgeom.geometry.sampling import BASELINE_WORDS
+from wordgeom.geometry.sampling import BASELINE_DRAWS, BASELINE_WORDS
 from wordgeom.metrics.variance import explainable_variance_of_groups
 
 # A tenth of what one solution for each number of contexts would take.
@@ -34,10 +34,16 @@ class Traffic(TorchDispatchMode):
 def count_traffic(_: Setting) -> Iterator[Row]:
     """Count both for BERT on `sts`, whose numbers of contexts are in the book's stored run."""
     bert = read_result(book_sources() / "book/results/geometry/bert-base-cased/sts/standard")
-    sizes = np.unique(bert.words["contexts"].clip(upper=BASELINE_WORDS)).tolist()
+    counts = np.sort(bert.words.query("layer == 0")["contexts"].clip(upper=BASELINE_WORDS))
     shape = BASELINE_WORDS, len(bert.layers), bert.run["model"]["width"]
-    with Traffic() as traffic:
-        explainable_variance_of_groups(torch.empty(shape, device="meta"), sizes)
-    work = f"MEV's matched baseline at {len(sizes)} sizes, at most"
-    yield Row(work, traffic.operations, MOST_OPERATIONS, unit="operations")
-    yield Row("… its waits for the host", traffic.waits, MOST_WAITS, unit="waits")
+    dealt = [counts[draw::BASELINE_DRAWS] for draw in range(BASELINE_DRAWS)]
+    for work, draws in {
+        f"one draw of MEV's baseline at all {len(set(counts))} sizes": [counts],
+        "the ten draws of a run": dealt,
+    }.items():
+        with Traffic() as traffic:
+            for own in draws:
+                sizes = np.unique([*own, BASELINE_WORDS]).tolist()
+                explainable_variance_of_groups(torch.empty(shape, device="meta"), sizes)
+        yield Row(f"{work}, at most", traffic.operations, MOST_OPERATIONS, unit="operations")
+        yield Row("… waits for the host", traffic.waits, MOST_WAITS, unit="waits")

@@ -101,7 +101,7 @@ def _labelled_rows(table: Occurrences, labelled: Sequence[Labelled]) -> dict[str
 
 
 def _name_of(label: Any) -> str:
-    return _NO_LABEL if pd.isna(label) is True or label == "" else str(label)
+    return _NO_LABEL if pd.isna(label) is True else str(label).strip() or _NO_LABEL
 
 
 def _counted_rows(table: Occurrences, by: str) -> dict[str, Indices]:
