@@ -51,3 +51,12 @@ def test_sentences_that_start_alike_give_one_intrinsic_dimension_at_any_precisio
         np.testing.assert_allclose(result.layers["intrinsic_dimension"], expected, rtol=0.02)
     starts = {texts[i][:end] for i, end in found.occurrences[["sentence", "end"]].to_numpy()}
     assert exact.run["counts"]["unrepeated_sample"] == len(starts)
+
+
+def test_words_that_all_score_alike_give_mev_no_interval():
+    vectors = np.random.default_rng(0).normal(size=(12, 3, 2, 8))
+    vectors[2:, :, 0] = vectors[:2, :, 0].repeat(5, axis=0)  # in layer 0, two for each word
+    found = wg.WordVectors.from_arrays(
+        vectors.reshape(36, 2, 8), words=[*"abc"] * 12, sentences=np.arange(36) // 3
+    )
+    assert wg.measure(found).layers["mev_centred_low"].isna().tolist() == [True, False]

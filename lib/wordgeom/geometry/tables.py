@@ -12,6 +12,7 @@ from wordgeom.geometry.margins import margins
 from wordgeom.metrics.similarity import static_share
 from wordgeom.text.occurrences import Occurrences
 
+_ROUNDING = 1e-6
 HEADLINE = [
     *("layer", "random_cosine", "self_sim", "intra_sim", "mev", "mev_baseline"),
     *("self_sim_adjusted", "intra_sim_adjusted", "mev_adjusted"),
@@ -29,6 +30,8 @@ def layer_table(layers: Sequence[int], found: Measured) -> pd.DataFrame:
             if measure.is_cosine:
                 means[f"{name}_adjusted"] = mean - random
             if measure.baseline:
+                # Words that all score alike show no spread, though a rare other word might differ.
+                margin[name] = margin[name].where(margin[name] > _ROUNDING, torch.nan)
                 by_draw, matched = found.baselines[name]
                 means[f"{name}_baseline"] = baseline = by_draw.nanmean(dim=0)
                 means[f"{name}_adjusted"] = mean - baseline
