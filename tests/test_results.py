@@ -249,3 +249,10 @@ def test_a_failed_write_names_its_path(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="No space") as raised:
         export(toy(), tmp_path / "out")
     assert raised.value.filename == str(tmp_path / "out")
+
+
+def test_a_table_of_steps_can_be_saved_exactly_over_its_csv(tmp_path):
+    result = Result({"steps": pd.DataFrame({"step": [1, 2]})}, {})
+    result.save(tmp_path)
+    result.save(tmp_path, exact=True)
+    assert files_in(tmp_path) == {"steps.parquet", "run.json"}

@@ -112,7 +112,7 @@ def require_exportable(
     with locked(folder):
         _finish_export(folder)
     own, files = _own_files(folder), {f"{table}.{suffix}" for table in tables}
-    if "steps" in tables_in(folder) and "steps.csv" not in files:
+    if "steps" in tables_in(folder) and f"steps.{suffix}" not in files:
         raise WordgeomError(
             f"{folder} holds the steps of a training run, which may not be measurable again; "
             f"choose another {flag('out')}"
