@@ -253,6 +253,6 @@ def test_a_failed_write_names_its_path(tmp_path, monkeypatch):
 
 def test_a_table_of_steps_can_be_saved_exactly_over_its_csv(tmp_path):
     result = Result({"steps": pd.DataFrame({"step": [1, 2]})}, {})
-    result.save(tmp_path)
-    result.save(tmp_path, exact=True)
-    assert files_in(tmp_path) == {"steps.parquet", "run.json"}
+    result.save(tmp_path / "out")
+    result.save(tmp_path / "out", exact=True)
+    assert files_in(tmp_path / "out") == {"steps.parquet", "run.json"}
