@@ -37,7 +37,7 @@ def book(tmp_path, monkeypatch):
     """Call it with the source of the chapter's one cell."""
     root = tmp_path / "sources"
     bert = "book/results/geometry/bert-base-cased/sts/standard"
-    for folder in (bert, "book/_static", "book/census"):
+    for folder in (bert, "book/_static", "book/census", "book/coverage"):
         shutil.copytree(book_sources() / folder, root / folder)
     for file in ("_config.yml", "book/references.bib"):
         shutil.copy(book_sources() / file, root / file)
