@@ -256,3 +256,10 @@ def test_a_table_of_steps_can_be_saved_exactly_over_its_csv(tmp_path):
     result.save(tmp_path / "out")
     result.save(tmp_path / "out", exact=True)
     assert files_in(tmp_path / "out") == {"steps.parquet", "run.json"}
+
+
+def test_a_categorical_column_may_have_an_empty_cell(tmp_path):
+    Result({"t": pd.DataFrame({"band": pd.Categorical(["=a", None]), "n": [1, 2]})}, {}).save(
+        tmp_path / "out"
+    )
+    assert list(read_result(tmp_path / "out").tables["t"]["band"]) == ["=a", ""]

@@ -186,7 +186,9 @@ def write_result(result: Result, folder: Path, exact: bool = False) -> None:
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """Write a data frame as CSV, without its index, so that no spreadsheet runs its text."""
     guarded = {
-        name: [re.sub(f"^(?={_FORMULA})", "'", cell) for cell in table[name].fillna("")]
+        name: [
+            re.sub(f"^(?={_FORMULA})", "'", cell) for cell in table[name].astype(object).fillna("")
+        ]
         for name in table.columns
         if pd.api.types.is_string_dtype(table[name])
     }
