@@ -50,6 +50,7 @@ from .text.corpora import read_corpus as read_corpus
 from .text.corpora import wikipedia_paragraphs as wikipedia_paragraphs
 from .text.downloads import DataUnavailableError as DataUnavailableError
 from .text.downloads import data_file as data_file
+from .text.downloads import data_files as data_files
 from .text.downloads import fetch as fetch
 from .training.bilm import train_bilm as train_bilm
 from .training.bilm import untrained_bilm as untrained_bilm

@@ -92,6 +92,15 @@ def data_file(path: str) -> Path:
     return plain
 
 
+def data_files(folder: str) -> list[Path]:
+    """Return verified local copies of the pinned files under a folder, such as "gum/dep"."""
+    paths = files_of(folder)
+    if not paths:
+        raise WordgeomError(f"there is no pinned folder {folder!r}")
+    download_missing(paths)
+    return list(map(data_file, paths))
+
+
 def download_missing(paths: Iterable[str]) -> None:
     """Download those that are not here, under one progress bar."""
     if missing := [pinned for path in paths if not _is_here(pinned := manifest()[path])]:
