@@ -21,6 +21,7 @@ from wordgeom.options import Options
 from wordgeom.results import write_result
 from wordgeom.text.corpora import load_corpus
 
+DISTILBERT = "distilbert/distilbert-base-uncased"
 FIRST = 2000
 SMALL = {
     "num_hidden_layers": 4,
@@ -78,12 +79,15 @@ def time_groups(setting: Setting) -> Iterator[Row]:
     sentences, device = _distinct(setting), setting.device
     frame = pd.DataFrame({"text": sentences, "tenth": np.arange(len(sentences)) % 10})
     with tempfile.TemporaryDirectory() as name:
-        model = random_model("BERT", sentences, Path(name)) if setting.random else BERT
+        model = random_model("BERT", sentences, Path(name)) if setting.random else DISTILBERT
         plain, grouped = (
             timed_alone(partial(_measure_by, model, frame, by, str(device)), device)[0]
             for by in (None, "tenth")
         )
-    yield Row(f"measure, BERT on {setting.corpus} in ten groups", grouped, 1.25, "no groups", plain)
+    label = "random BERT" if setting.random else "DistilBERT"
+    yield Row(
+        f"measure, {label} on {setting.corpus} in ten groups", grouped, 1.25, "no groups", plain
+    )
 
 
 def _measure_by(model: str, frame: pd.DataFrame, by: str | None, device: str) -> None:

@@ -7,16 +7,29 @@ from wordgeom.metrics.accumulator import Accumulator, Batch, Layout
 from wordgeom.metrics.tensors import add_rows, as_float64, unit
 
 _ROUNDING = 1e-12  # a smaller share of the squared length is float32's, and no variance
+_ROWS_AT_ONCE, _COLUMNS_AT_ONCE = 1024, 192  # so that a part stays in a CPU's cache
 
 
 class Spectrum:
-    """λ, the variances along the principal directions of (n, ..., d) vectors."""
+    """λ, the variances along the principal directions of (n, ..., d) vectors.
+
+    Products have the vectors' own precision, and their sums are in float64.
+    """
 
     def __init__(self, vectors: Tensor) -> None:
-        x = as_float64(vectors)
-        mean = x.mean(dim=0)
-        deviations = (x - mean).movedim(0, -2)
-        variances = torch.linalg.eigvalsh(deviations.mT @ deviations / len(x)).clamp(min=0)
+        parts, width = vectors.split(_ROWS_AT_ONCE), vectors.shape[-1]
+        mean = torch.stack([as_float64(part).sum(dim=0) for part in parts]).sum(dim=0)
+        mean = mean / len(vectors)
+        scatter = mean.new_zeros(*mean.shape, width)
+        for part in parts:
+            deviations = (part.to(mean.device) - mean.to(part.dtype)).movedim(0, -2)
+            # The matrix is symmetric, and `eigvalsh` reads only its lower triangle.
+            for start in range(0, width, _COLUMNS_AT_ONCE):
+                end = start + _COLUMNS_AT_ONCE
+                scatter[..., start:end, :end] += (
+                    deviations.mT[..., start:end, :] @ deviations[..., :end]
+                )
+        variances = torch.linalg.eigvalsh(scatter / len(vectors)).clamp(min=0)
         varies = variances.sum(dim=-1) > _ROUNDING * mean.square().sum(dim=-1)
         self.variances: Tensor = variances.where(varies[..., None], torch.nan)
 
@@ -30,11 +43,11 @@ class Spectrum:
 
 
 def iso_score(vectors: Tensor) -> Tensor:
-    """Compute IsoScore (Rudman et al.
+    """Compute IsoScore (Rudman et al. 2022): (n, ..., d) to (...).
 
-    2022): (n, ..., d) to (...). It runs from 0 for a line to 1 for a ball.
+    It runs from 0 for a line to 1 for a ball.
     """
-    return Spectrum(vectors).iso_score()
+    return Spectrum(as_float64(vectors)).iso_score()
 
 
 def effective_rank(vectors: Tensor) -> Tensor:
@@ -42,14 +55,13 @@ def effective_rank(vectors: Tensor) -> Tensor:
 
     It is exp of the entropy of the variances, where Roy and Vetterli use the singular values.
     """
-    return Spectrum(vectors).effective_rank()
+    return Spectrum(as_float64(vectors)).effective_rank()
 
 
 def shape_of_cloud(vectors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Compute effective rank, IsoScore and the top dimension's share, from one float64 copy."""
-    x = as_float64(vectors)
-    spectrum = Spectrum(x)
-    return spectrum.effective_rank(), spectrum.iso_score(), top_dimension_share(x)
+    """Compute effective rank, IsoScore and the top dimension's share."""
+    spectrum = Spectrum(vectors)
+    return spectrum.effective_rank(), spectrum.iso_score(), top_dimension_share(vectors)
 
 
 def top_dimension_share(vectors: Tensor) -> Tensor:
@@ -57,8 +69,10 @@ def top_dimension_share(vectors: Tensor) -> Tensor:
 
     After Timkey and van Schijndel (2021). It is NaN unless that mean is positive.
     """
-    u = unit(as_float64(vectors))
-    by_dimension = u.sum(dim=0).square() - u.square().sum(dim=0)
+    units = (unit(as_float64(part)) for part in torch.as_tensor(vectors).split(_ROWS_AT_ONCE))
+    by_part = [torch.stack([u.sum(dim=0), u.square().sum(dim=0)]) for u in units]
+    sums, squares = torch.stack(by_part).sum(dim=0)
+    by_dimension = sums.square() - squares
     total = by_dimension.sum(dim=-1)
     return by_dimension.amax(dim=-1) / total.where(total > 0, torch.nan)
 
