@@ -12,7 +12,7 @@ parse:
 html:
   home_page_in_navbar: true
 sphinx:
-  extra_extensions: [sphinx-mathjax-offline, wordgeom.site]
+  extra_extensions: [sphinx-mathjax-offline, sphinx_reredirects, wordgeom.site]
   recursive_update: true
   config:
     bibtex_reference_style: author_year
@@ -25,5 +25,8 @@ sphinx:
     nb_render_markdown_format: myst
     nb_code_prompt_show: Show the code
     nb_code_prompt_hide: Hide the code
+    redirects: # addresses that a release had
+      notebooks/rnnlm_scaling: tuning.html
+      notebooks/encoder_vectors: better_static_vectors.html
     html_theme_options:
       navbar_persistent: [] # else the phone menu does not open, and desktops get two search boxes

@@ -1,39 +1,36 @@
 format: jb-book
 root: notebooks/overview
 parts:
-  - caption: What replicates
-    chapters:
-      - file: book/scoreboard
-      - file: notebooks/five_percent
-      - file: notebooks/exclamation_marks
-      - file: book/differences
-  - caption: Counting and predicting
+  - caption: The core path
     chapters:
       - file: notebooks/count_vectors
       - file: notebooks/predictive_vectors
-  - caption: Linguistic regularities
-    chapters:
-      - file: notebooks/rnnlm
       - file: notebooks/rnnlm_analogies
-      - file: notebooks/relation_similarity
-      - file: notebooks/rnnlm_scaling
-  - caption: How contextual?
-    chapters:
+      - file: notebooks/tokens_and_layers
       - file: notebooks/random_word_similarity
       - file: notebooks/self_similarity
       - file: notebooks/intra_sentence_similarity
       - file: notebooks/maximum_explainable_variance
-      - file: notebooks/static_benchmarks
       - file: notebooks/layer_probes
-  - caption: Beyond the papers
+  - caption: What we found
     chapters:
+      - file: book/scoreboard
+      - file: notebooks/five_percent
+      - file: notebooks/exclamation_marks
+      - file: notebooks/missing_verbs
+      - file: book/differences
+  - caption: More on static vectors
+    chapters:
+      - file: notebooks/rnnlm
+      - file: notebooks/relation_similarity
+      - file: notebooks/static_benchmarks
+      - file: notebooks/better_static_vectors
+  - caption: More on contextual vectors
+    chapters:
+      - file: notebooks/word_explorer
       - file: notebooks/what_moves_the_figures
-      - file: notebooks/small_bilm
       - file: notebooks/newer_models
       - file: notebooks/training_geometry
-      - file: notebooks/better_static_vectors
-      - file: notebooks/encoder_vectors
-      - file: notebooks/word_explorer
   - caption: Manual
     chapters:
       - file: book/manual/your_model
@@ -58,7 +55,9 @@ parts:
   - caption: Appendices
     chapters:
       - file: book/every_test
+      - file: notebooks/newer_models_tests
       - file: notebooks/tuning
+      - file: notebooks/small_bilm
       - file: book/glossary
       - file: book/status
       - file: book/references

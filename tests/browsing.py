@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 SITE = Path(os.environ.get("WORDGEOM_SITE") or Path(__file__).parents[1] / "_build" / "html")
-DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 390, "height": 800}
+DESKTOP, PHONE = {"width": 1280, "height": 900}, {"width": 360, "height": 800}
 
 
 class Quiet(SimpleHTTPRequestHandler):

@@ -8,9 +8,10 @@ from types import SimpleNamespace
 import matplotlib
 import nbformat
 
-from wordgeom.site.render import notebook_of
+from wordgeom.site.render import chapters, notebook_of
 
 _NUMBERS = count()
+WITH_FIGURES = [name for name in chapters() if name != "newer_models_tests"]
 
 
 def run_cell(source, names):

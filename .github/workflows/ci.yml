@@ -25,7 +25,14 @@ jobs:
       - uses: ./.github/actions/setup
         with:
           data: "false"
+      - name: Link the pages to this repository
+        run: |
+          printf 'repository:\n  url: %s\n  branch: colab\n' "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" >> _config.yml
       - run: make lint book test-site
+      - uses: actions/upload-artifact@v7
+        with:
+          name: notebooks
+          path: _build/html/_sources/notebooks
       - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
@@ -42,3 +49,22 @@ jobs:
     steps:
       - id: pages
         uses: actions/deploy-pages@v5
+  # Colab opens a notebook only from a branch. These copies have a first cell that installs.
+  colab:
+    if: github.event_name == 'push'
+    needs: book
+    runs-on: ubuntu-latest
+    permissions:
+      contents: write
+    steps:
+      - uses: actions/checkout@v7
+      - run: git switch --orphan colab
+      - uses: actions/download-artifact@v7
+        with:
+          name: notebooks
+          path: notebooks
+      - run: |
+          git add notebooks
+          git -c user.name="$GITHUB_ACTOR" -c user.email="$GITHUB_ACTOR@users.noreply.github.com" \
+            commit --quiet --message "Publish the notebooks of $GITHUB_SHA"
+          git push --force origin colab

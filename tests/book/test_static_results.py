@@ -96,12 +96,12 @@ def test_the_final_vectors_were_made_at_full_size_and_met_the_baseline_on_the_sa
     assert coverage.to_dict() == dict.fromkeys(TABLE_1, 1)
 
 
-def test_the_final_recipe_won_on_the_tuning_sets():
+def test_berts_recipe_won_on_the_tuning_sets():
     def best(name, query):
         scores = stored(f"../better_static/{name}").tables["scores"]
         return scores.query(f"benchmark == 'mean' and {query}").nlargest(1, "score").iloc[0]
 
-    (cell,) = (c for c in code_cells("better_static_vectors") if "standalone" in tags(c))
+    cell, _ = (c for c in code_cells("better_static_vectors") if "standalone" in tags(c))
     used, chosen = run_cell(cell.source, {}), best("contexts", "layer * most_contexts <= 24")
     ours, theirs = (best("treatments", f"model {sign} 'en_core_web_lg'") for sign in ("!=", "=="))
     won = [chosen["layer"], chosen["most_contexts"], ours["scaling"], ours["remove_top"]]
@@ -109,18 +109,18 @@ def test_the_final_recipe_won_on_the_tuning_sets():
     assert used["tuning"] == [theirs["scaling"], theirs["remove_top"]]
 
 
-def test_the_second_recipe_won_on_the_tuning_sets_and_is_the_chapters_command():
+def test_the_encoders_recipe_won_on_the_tuning_sets_and_is_the_chapters_command():
     def best(name, labels):
         return (
             stored(f"../encoder/{name}").tables["scores"].groupby(labels)["score"].mean().idxmax()
         )
 
-    (cell,) = (c for c in code_cells("encoder_vectors") if "standalone" in tags(c))
+    _, cell = (c for c in code_cells("better_static_vectors") if "standalone" in tags(c))
     recipe = run_cell(cell.source, {})["recipe"]
     assert best("teachers", ["model", "layer"]) == (MPNET, -1)
     won = best("treatments", ["model", "remove_top", "neighbours"])
     assert won == (MPNET, recipe["remove_top"], recipe["neighbours"])
-    page = (book_sources() / "notebooks/encoder_vectors.ipynb").read_text(encoding="utf-8")
+    page = (book_sources() / "notebooks/better_static_vectors.ipynb").read_text(encoding="utf-8")
     for name, value in recipe.items():
         flag = "--" + name.replace("_", "-")
         assert (flag if value is True else f"{flag} {value}") in page

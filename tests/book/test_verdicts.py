@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from wordgeom.book import GPT2
+from wordgeom.book import BERT, GPT2, chapter
 from wordgeom.book.claims import Answer, Entry, Finding, Outcome, near, verdict
-from wordgeom.book.ethayarajh import STOP_WORDS, numbered, paper_verdicts
+from wordgeom.book.ethayarajh import STOP_WORDS, answer, numbered, paper_verdicts, reproduced
+from wordgeom.book.stored_results import geometry_path
 from wordgeom.results import Result
 
 MEASURES = (
@@ -114,5 +115,28 @@ def test_a_smaller_run_can_confirm_a_paper_but_not_refute_it(outcomes, at_scale,
 
 def test_a_curve_reproduces_only_if_every_released_layer_does():
     his = pd.Series([np.nan, 0.5, 0.5])
-    assert near(pd.Series([9, 0.54, 0.46]), his) == Outcome.HOLDS
-    assert near(pd.Series([9, 0.5, 0.44]), his) == near(0.2, 0.3) == Outcome.FAILS
+    margin = pd.Series([0.01, 0.05, 0.01])
+    assert near(pd.Series([9, 0.54, 0.495]), his, margin) == Outcome.HOLDS
+    assert near(pd.Series([9, 0.495, 0.54]), his, margin) == near(0.2, 0.3, 0.09) == Outcome.FAILS
+
+
+def stored_runs():
+    return {
+        (model, protocol): chapter.borrowed(geometry_path(model, "sts", protocol))
+        for model in (BERT, GPT2)
+        for protocol in ("released", "standard")
+    }
+
+
+@pytest.mark.parametrize("column", ["random_cosine", "intra_sim_adjusted", "mev_released_adjusted"])
+def test_a_constant_zero_reproduces_nothing(column):
+    zeros = {
+        key: Result({"layers": run.layers.assign(**{column: 0.0})}, run.run)
+        for key, run in stored_runs().items()
+    }
+    assert reproduced(column, zeros).verdict == "no"
+
+
+def test_the_scoreboard_repeats_the_appendixs_verdicts():
+    assert answer("1a", stored_runs(), "").verdict == "yes"
+    assert answer("1b", stored_runs(), "").verdict == "BERT: holds; GPT-2: our test is too strict"

@@ -86,9 +86,15 @@ def test_a_program_of_the_released_docs_runs(page, outcome, tmp_path, monkeypatc
     assert outcome(names)
 
 
+def redirects():
+    config = yaml.safe_load((book_sources() / "_config.yml").read_text())
+    return config["sphinx"]["config"]["redirects"]
+
+
 @pytest.mark.parametrize("chapter", RELEASED["notebooks"])
 def test_a_notebook_keeps_its_parameters(chapter):
-    cells, now = nbformat.read(book_sources() / f"notebooks/{chapter}.ipynb", 4).cells, {}
+    name = Path(redirects().get(f"notebooks/{chapter}", chapter)).stem  # as the changelog says
+    cells, now = nbformat.read(book_sources() / f"notebooks/{name}.ipynb", 4).cells, {}
     exec(next(c.source for c in cells if "parameters" in c.metadata.get("tags", [])), {}, now)
     assert RELEASED["notebooks"][chapter].items() <= now.items()
 
@@ -96,7 +102,7 @@ def test_a_notebook_keeps_its_parameters(chapter):
 def test_every_page_keeps_its_address():
     contents = yaml.safe_load((book_sources() / "_toc.yml").read_text())
     pages = [page["file"] for part in contents["parts"] for page in part["chapters"]]
-    assert set(RELEASED["pages"]) <= {contents["root"], *pages}
+    assert set(RELEASED["pages"]) <= {contents["root"], *pages, *redirects()}
 
 
 def test_names_of_data_are_still_known():

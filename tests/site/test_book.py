@@ -18,7 +18,7 @@ from matplotlib.text import Text
 
 import tiny
 import wordgeom
-from cells import code_cells, run_cell, tags
+from cells import WITH_FIGURES, code_cells, run_cell, tags
 from figures import missing_series, undrawn_models
 from wordgeom.book.page import _figure_data
 from wordgeom.site.render import REPORT, chapters, notebook_of
@@ -194,7 +194,7 @@ def shown_by_default(chapter):
     return shown, figures
 
 
-@pytest.mark.parametrize("chapter", chapters())
+@pytest.mark.parametrize("chapter", WITH_FIGURES)
 def test_a_figures_table_holds_what_is_drawn_and_says_what_is_quoted(chapter):
     figures = shown_by_default(chapter)[1]
     assert figures

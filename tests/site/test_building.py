@@ -135,7 +135,12 @@ def test_a_repositorys_address_gives_a_chapter_its_launch_button(book, tmp_path)
     book("pass")
     with (render.book_sources() / "_config.yml").open("a") as config:
         config.write("repository:\n  url: https://github.com/example/book\n")
-    page = (build(tmp_path / "site") / "notebooks/toy.html").read_text()
+    site = build(tmp_path / "site")
+    page = (site / "notebooks/toy.html").read_text()
+    first = nbformat.read(site / "_sources/notebooks/toy.ipynb", 4).cells[0]
+    assert first.source.endswith("%pip install --quiet git+https://github.com/example/book")
+    assert 'href="https://github.com/example/book"' in page
+    assert "find_spec" not in page
     assert "colab.research.google.com/github/example/book/blob/main/notebooks/toy.ipynb" in page
 
 

@@ -113,7 +113,7 @@ def test_a_point_can_be_dragged(reader, widget, chapter):
 
 def test_search_gives_a_definition_first(reader):
     reader.open("search.html?q=anisotropy")
-    reader.until(lambda: reader.texts("p.definition a") == ["Anisotropic"])
+    reader.until(lambda: reader.texts("p.definition .term") == ["Anisotropic"])
 
 
 def test_a_site_that_is_opened_from_disk_saves_its_downloads(reader):

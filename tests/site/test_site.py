@@ -10,21 +10,22 @@ from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
 from browsing import DESKTOP, PHONE, SITE, open_page, watched_page
+from cells import WITH_FIGURES
 from wordgeom.paths import book_sources
-from wordgeom.site.render import chapters
 
 pytestmark = pytest.mark.browser
 CONTENTS = (book_sources() / "_toc.yml").read_text()
 PAGES = [f"{name}.html" for name in re.findall(r"(?:file|root): (\S+)", CONTENTS)]
 FRONT = "notebooks/overview.html"
 
-# Figures, tables and code may scroll in their own frame. Nothing else may pass the screen's edge.
+# Tables and code may scroll in their own frame. Nothing else may pass the page's edge.
 OVERFLOWING = """() => {
   const frames =
-    "svg, figure, pre, div.results, .pst-scrollable-table-container, mjx-assistive-mml";
+    "svg, pre, div.results, .pst-scrollable-table-container, mjx-assistive-mml";
+  const edge = document.querySelector("article.bd-article").getBoundingClientRect().right;
   const wide = [...document.querySelectorAll("article *")].filter(
     (node) => !node.parentNode.closest(frames) && !node.closest("mjx-assistive-mml")
-      && node.getBoundingClientRect().right > innerWidth + 1);
+      && node.getBoundingClientRect().right > edge + 1);
   const whole = document.documentElement.scrollWidth > innerWidth ? ["the page"] : [];
   return [...whole, ...wide.map((node) => node.outerHTML.slice(0, 120))];
 }"""
@@ -69,7 +70,7 @@ def test_every_link_within_the_site_leads_somewhere(path):
             assert parsed(target.resolve()).find(id=unquote(link.fragment)), link.geturl()
 
 
-@pytest.mark.parametrize("chapter", chapters())
+@pytest.mark.parametrize("chapter", WITH_FIGURES)
 def test_figures_are_described_and_their_data_and_notebook_can_be_downloaded(chapter):
     article = parsed(SITE / "notebooks" / f"{chapter}.html")
     assert article.select(f"a[href$='{chapter}.ipynb']")
@@ -107,34 +108,6 @@ def test_the_sites_address_opens_the_front_page(page):
     expect(page.locator("article h1")).to_contain_text("The Geometry of Words")
 
 
-@pytest.mark.parametrize(
-    ("asked", "term", "taught_in"),
-    [
-        ("anisotropy", "Anisotropic", "random_word_similarity"),
-        ("self-similarity", "SelfSim", "self_similarity"),
-        ("Probes", "Probe", "layer_probes"),
-        ("negative sampling", "Negative sampling", "predictive_vectors"),
-        ("distributional hypothesis", "Distributional hypothesis", "count_vectors"),
-        ("singular value decomposition", "SVD", "count_vectors"),
-    ],
-)
-def test_search_gives_a_definition_first_and_then_its_chapter(page, asked, term, taught_in):
-    page.goto(f"search.html?q={asked}")
-    expect(page.locator("p.definition a")).to_have_text(term)
-    target = page.locator("p.definition a").get_attribute("href").partition("#")[2]
-    assert parsed(SITE / "book/glossary.html").find(id=target).text.startswith(term)
-    first = page.locator("ul.search a:not([href*='glossary'])").first
-    expect(first).to_have_attribute("href", re.compile(f"notebooks/{taught_in}.html"))
-
-
-def test_every_term_of_the_glossary_finds_itself(page):
-    terms = [dt.find(string=True) for dt in parsed(SITE / "book/glossary.html").select("dl dt")]
-    assert len(terms) > 50
-    for term in terms:
-        page.goto(f"search.html?q={term}", wait_until="domcontentloaded")
-        assert page.locator("p.definition a").inner_text() == term
-
-
 def test_a_site_that_is_opened_from_disk_saves_its_downloads(browsing):
     page, faults = watched_page(browsing[0], f"{SITE.as_uri()}/", viewport=DESKTOP)
     open_page(page, "notebooks/self_similarity.html")
@@ -150,21 +123,64 @@ def test_a_site_that_is_opened_from_disk_saves_its_downloads(browsing):
     assert faults == []
 
 
-def test_a_figures_text_is_legible_on_a_phone(page):
+def test_a_phone_shows_a_figure_whole_and_a_tap_makes_it_legible(page):
     page.set_viewport_size(PHONE)
     open_page(page, FRONT)
+    image = page.locator("article figure img").first
+    assert image.bounding_box()["width"] < PHONE["width"]
+    image.click()
     points = float(re.search(r'width="([\d.]+)pt', (SITE / "files/overview.svg").read_text())[1])
     smallest = 8.8  # points: the text of ticks and legends
-    assert smallest * page.locator("article img").first.bounding_box()["width"] / points > 9.5
+    assert smallest * page.locator("dialog img").bounding_box()["width"] / points > 9.5
+    page.get_by_role("button", name="Close").click()
+    expect(page.locator("dialog img")).to_have_count(0)
 
 
-def test_search_finds_a_chapter(page):
-    open_page(page, FRONT)
-    page.locator(".search-button-field:visible").click()
-    page.keyboard.type("IsoScore")
-    page.keyboard.press("Enter")
-    page.locator("ul.search a", has_text="What moves the figures").first.click()
-    expect(page.locator("article h1")).to_contain_text("What moves the figures")
+@pytest.mark.parametrize("path", ["notebooks/static_benchmarks.html", "book/manual/method.html"])
+def test_a_wide_table_says_so_and_keeps_its_first_column(page, path):
+    page.set_viewport_size(PHONE)
+    open_page(page, path)
+    frames = page.locator("div.results, .pst-scrollable-table-container").all()
+    wide = [frame for frame in frames if frame.evaluate("(n) => n.scrollWidth > n.clientWidth + 1")]
+    assert wide
+    for frame in wide:
+        assert "More columns" in frame.evaluate("(n) => getComputedStyle(n, '::before').content")
+        frame.evaluate("(n) => (n.scrollLeft = 1000)")
+        assert frame.locator("tbody td").first.bounding_box()["x"] >= frame.bounding_box()["x"] - 1
+
+
+def test_the_phones_contents_close_on_the_section_that_was_chosen(page):
+    page.set_viewport_size(PHONE)
+    open_page(page, "notebooks/self_similarity.html")
+    page.locator("button.secondary-toggle:visible").click()
+    page.locator("dialog a[href='#the-measure']").click()
+    expect(page.locator("dialog[open]")).to_have_count(0)
+    expect(page.locator("#the-measure > h2")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE])
+def test_each_button_above_a_page_shows_that_it_has_the_focus(page, size):
+    page.set_viewport_size(size)
+    open_page(page, "notebooks/self_similarity.html")
+    page.keyboard.press("Tab")
+    buttons = page.locator(".bd-header-article button:visible").all()
+    assert len(buttons) > 2
+    for button in buttons:
+        button.focus()
+        expect(button).to_have_css("outline-style", "solid")
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("rnnlm_scaling.html#the-long-runs", "tuning.html#the-long-runs"),
+        ("encoder_vectors.html#the-test", "better_static_vectors.html#the-test"),
+    ],
+)
+def test_an_old_address_leads_to_its_section(page, old, new):
+    page.goto(f"notebooks/{old}")
+    expect(page).to_have_url(re.compile(f"{new}$"))
+    expect(page.locator(":target > :is(h2, h3)").first).to_be_visible()
 
 
 def test_the_phone_menu_opens_and_leads_to_a_chapter(page):

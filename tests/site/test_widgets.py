@@ -71,7 +71,7 @@ def test_an_unknown_word_has_no_chart_and_gets_near_spellings(page):
     expect(tool.locator(".charts svg")).to_have_count(0)
     expect(tool.get_by_role("button", name="guitar", exact=True)).to_be_visible()
     tool.get_by_label("Word", exact=True).fill("<img src=x>")
-    expect(tool.locator(".matches").first).to_have_text("“<img src=x>” is not here.")
+    expect(tool.locator(".matches").first).to_contain_text("“<img src=x>” is not among")
 
 
 @pytest.mark.parametrize(
@@ -102,9 +102,72 @@ def test_the_address_and_back_keep_the_word_the_model_and_the_layer(page):
         expect(paths.locator(".cosines")).to_contain_text("layer 9")
 
 
+@pytest.mark.parametrize("deleting", [[], ["th", "t", ""]])
+def test_back_skips_the_letters_of_a_word_that_was_typed_slowly(page, deleting):
+    tool = opened(page, "word_search")
+    for text in ["the", *deleting, "m", "mo", "mon", "mone", "money"]:
+        tool.get_by_label("Word", exact=True).fill(text)
+        expect(page).to_have_url(re.compile(f"word={text}#"))
+    for word in ("the", "bank"):
+        page.go_back()
+        expect(tool.locator(".heading strong")).to_have_text(word)
+
+
+def test_a_tapped_value_is_in_view_and_scrolling_keeps_it(browsing):
+    page, faults = watched_page(*browsing, viewport=PHONE, has_touch=True, reduced_motion="reduce")
+    tool = opened(page, "word_search")
+    mark = tool.locator("[aria-label^='bank in BERT, layer 3: SelfSim']")
+    mark.evaluate("(n) => n.scrollIntoView({block: 'center', behavior: 'instant'})")
+    mark.tap(force=True)
+    expect(tool.locator(".readout")).to_be_in_viewport(ratio=1)
+    box, screen = mark.bounding_box(), page.context.new_cdp_session(page)
+    for kind, step in ("touchStart", 40), ("touchMove", 0), ("touchMove", -60), ("touchEnd", None):
+        points = [] if step is None else [{"x": box["x"] + 90, "y": box["y"] + step}]
+        screen.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": points})
+    expect(tool.locator(".readout")).to_have_text(mark.get_attribute("aria-label"))
+    assert faults == []
+
+
+def test_a_clicked_sentence_stays_chosen_on_the_way_to_the_slider(page):
+    tool = opened(page, "word_paths")
+    first, *_, last = tool.locator(".plot .mark").all()
+    last.click()
+    chosen = tool.locator(".readout").inner_text()
+    first.hover(force=True)
+    tool.get_by_role("slider").fill("9")
+    expect(tool.locator(".readout")).to_have_text(chosen)
+    first.click(force=True)
+    expect(tool.locator(".readout")).not_to_have_text(chosen)
+
+
+def test_enter_does_not_turn_an_unknown_word_into_another(page):
+    tool = opened(page, "analogy")
+    box = tool.get_by_role("searchbox").first
+    box.fill("kitten")
+    box.press("Enter")
+    expect(box).to_have_value("kitten")
+    expect(tool.locator(".matches").first).to_contain_text("not among these 10,000 words")
+    expect(tool.locator(".bar")).to_have_count(0)
+
+
+def test_of_two_close_rings_the_nearest_moves(page):
+    tool = opened(page, "three_mevs")
+    lower = tool.locator(".handle").first  # the second is drawn over it
+    for key in ["ArrowRight", "ArrowRight", "ArrowUp"]:
+        lower.press(key)
+    lower.evaluate("(n) => n.scrollIntoView({block: 'center', behavior: 'instant'})")
+    before, box = handles(tool), lower.bounding_box()
+    x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    page.mouse.move(x, y)
+    page.mouse.down()
+    page.mouse.move(x - 80, y)
+    page.mouse.up()
+    assert (handles(tool) != before).any(dim=1).tolist() == [True, False, False, False, False]
+
+
 def test_a_damaged_address_still_opens(page):
     opened(page, "word_search", "?word=%3Cb%3E&models=none&follow=zzz&model=&layer=99")
-    expect(page.locator(".word_search .matches").first).to_contain_text("“<b>” is not here.")
+    expect(page.locator(".word_search .matches").first).to_contain_text("“<b>” is not among")
     expect(page.locator(".word_paths .cosines")).to_contain_text("layer 12")
 
 
@@ -158,8 +221,9 @@ def test_the_cones_numbers_are_the_kernels(page):
         moved = cloud + handles(tool)[0]
         sentence = torch.arange(len(cloud)).repeat_interleave(cloud.shape[1])
         chance = wg.random_word_similarity(moved.flatten(0, 1), sentence).item()
-        own = wg.self_similarity(moved).mean().item()
-        assert values(tool) == pytest.approx([chance, own, own - chance], abs=ROUNDING)
+        by_word = wg.self_similarity(moved)
+        orange, own = by_word[0].item(), by_word.mean().item()
+        assert values(tool) == pytest.approx([chance, orange, own, own - chance], abs=ROUNDING)
         seen.add(values(tool)[0])
     assert max(seen) - min(seen) > 0.5
 

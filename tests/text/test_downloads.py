@@ -104,6 +104,14 @@ def test_a_file_is_downloaded_once(server):
     assert len(server.asked) == 1
 
 
+def test_a_folders_files_come_together_and_an_unknown_folder_is_named(server):
+    server.offer("toy/one/a.txt", "toy/one/b.txt", "toy/other/c.txt")
+    assert [path.name for path in downloads.data_files("toy/one")] == ["a.txt", "b.txt"]
+    assert len(server.asked) == 2
+    with pytest.raises(WordgeomError, match="no pinned folder 'toy/on'"):
+        downloads.data_files("toy/on")
+
+
 def test_runs_at_the_same_time_share_each_download(server):
     server.offer(*(f"toy/{i}.txt" for i in range(5)))
     with ThreadPoolExecutor() as pool:

@@ -30,6 +30,7 @@ from wordgeom.book.model_names import (
 )
 from wordgeom.book.page import (
     Markup,
+    check_answer,
     rows,
     say,
     show_figure,
@@ -55,6 +56,7 @@ __all__ = [
     "DataUnavailableError",
     "Markup",
     "chapter",
+    "check_answer",
     "claims",
     "draw",
     "embed_as_fed",

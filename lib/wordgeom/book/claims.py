@@ -83,10 +83,10 @@ def judge(low: float, high: float, above: float = -np.inf, below: float = np.inf
     return Outcome.FAILS if high <= above or low >= below else Outcome.UNCLEAR
 
 
-def near(ours: float | pd.Series, theirs: float | pd.Series) -> Outcome:
-    """Judge whether a value, or every value of a curve, reproduces."""
-    gap = float(pd.Series(ours - theirs).abs().max())
-    return judge(gap, gap, below=NEAR)
+def near(ours: float | pd.Series, theirs: float | pd.Series, margin: float | pd.Series) -> Outcome:
+    """Judge whether a value, or every value of a curve, is within that number's own margin."""
+    largest = float(pd.Series((ours - theirs) / margin).abs().max())
+    return judge(largest, largest, below=1)
 
 
 def judge_each(curve: pd.DataFrame, above: float = -np.inf, below: float = np.inf) -> list[Outcome]:
@@ -197,7 +197,7 @@ class Answer(NamedTuple):
 
 
 class Conclusion(NamedTuple):
-    """A row of the scoreboard. `shown_in` is a figure's name, or the `#anchor` of a table."""
+    """A row of the scoreboard. `shown_in` names its figures, or is the `#anchor` of a table."""
 
     number: int
     claim: str

@@ -1,6 +1,7 @@
 """Ethayarajh (2019): his claims with their tests, and his released values beside ours."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -31,10 +32,10 @@ from wordgeom.book.draw import look_of, model_of, source_of
 from wordgeom.book.model_names import BERT, ELMO, GPT2
 
 __all__ = [
-    "RECIPES",
     "STOP_WORDS",
     "agreement_figure",
     "agreement_table",
+    "answer",
     "author_result",
     "author_table_1",
     "author_words",
@@ -49,6 +50,8 @@ __all__ = [
 ]
 
 STOP_WORDS = ["the", "of", "to", "and"]
+_STANDARD_ERRORS = 3  # and not 2, because all 13 layers must pass
+_ROUNDING = 0.0005  # he gives three decimals
 _CLAIMS: dict[str, Claim] = {}
 
 _Test = Callable[[Result], Finding]
@@ -228,15 +231,27 @@ def author_result(model: str) -> Result:
 
 
 def reproduced(column: str, ours: Mapping[tuple[str, str], Result]) -> Answer:
-    """Judge whether our `released` runs give his values of a column, in every layer."""
-    curves = [
-        (result.layers[column], author_result(model).layers[column])
-        for (model, protocol), result in ours.items()
-        if protocol == "released"
-    ]
-    gap = max((own - his).abs().max() for own, his in curves)
-    reason = f"No layer of BERT or GPT-2 differs from his release by more than {gap:.3f}."
-    return Answer.of([near(*pair) for pair in curves], reason)
+    """Judge whether our `released` runs give his values, within his own sampling error."""
+    errors, outcomes, reasons = chapter.borrowed("agreement/sampling").layers, [], []
+    for model in (BERT, GPT2):
+        own, his = ours[model, "released"].layers[column], author_result(model).layers[column]
+        error = np.hypot(errors.loc[errors["model"] == model, column].to_numpy(), _ROUNDING)
+        margin, gap = pd.Series(_STANDARD_ERRORS * error), (own - his).abs()
+        worst = (gap / margin).idxmax()
+        outcomes.append(near(own, his, margin))
+        name = "GPT-2, read with “!”" if model == GPT2 else "BERT"
+        reasons.append(f"{name}: worst gap {gap[worst]:.3f}, margin {margin[worst]:.3f}.")
+    return Answer.of(outcomes, " ".join(reasons))
+
+
+def answer(number: str, ours: Mapping[tuple[str, str], Result], reason: str) -> Answer:
+    """Give the scoreboard the appendix's verdicts on a claim, for BERT and for GPT-2."""
+    claim = replace(_CLAIMS[number], models=(BERT, GPT2))
+    entries = paper_verdicts([claim], {m: author_result(m) for m in claim.models}, ours)
+    each = "; ".join(f"{entry.subject}: {entry.verdict}" for entry in entries)
+    verdicts = {entry.verdict for entry in entries}
+    shared = {str(Outcome.HOLDS): "yes", str(Outcome.FAILS): "no"}.get(entries[0].verdict)
+    return Answer(shared if shared and len(verdicts) == 1 else each, " ".join(reason.split()))
 
 
 def author_table_1() -> pd.DataFrame:
@@ -266,14 +281,6 @@ def author_words(model: str, measure: str) -> pd.DataFrame:
 
 
 _BINS = 50
-
-# How the ways of feeding GPT-2 are drawn, in their note and on the front page.
-RECIPES = {
-    "!": {"label": "words read as “!”", "color": look_of(GPT2).colour, "linewidth": 2.2},
-    "script": {"label": "his script", "color": "black", "linestyle": "--"},
-    "spaced": {"label": "leading space", "color": draw.GREY, "linestyle": ":"},
-    "intact": {"label": "intact sentences", "color": "#999999"},
-}
 
 
 def agreement(ours: pd.DataFrame, theirs: pd.DataFrame, measure: str) -> dict[str, pd.DataFrame]:

@@ -14,6 +14,7 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from IPython.display import HTML, SVG, Markdown, display
 from matplotlib.figure import Figure
@@ -48,6 +49,21 @@ def show_text(text: str, kind: str = "") -> None:
     """Show a paragraph of plain text, which may be a reader's. `kind` is a CSS class."""
     classes = " ".join(["generated", *kind.split(), NOT_TYPESET])
     display(HTML(f'<p class="{classes}">{html.escape(text)}</p>'))
+
+
+def check_answer(given: Any, expected: Any) -> None:
+    """Say whether the answer to an exercise is right. Numbers may differ by rounding."""
+    given, expected = np.asarray(given), np.asarray(expected)
+    if given.dtype == object and None in given.ravel().tolist():
+        return show_text("Not answered yet: your function returns nothing.")
+    if given.shape != expected.shape:
+        return show_text(f"Not yet: the shape is {given.shape}, and should be {expected.shape}.")
+    are_numbers = {given.dtype.kind, expected.dtype.kind} <= set("iuf")
+    is_right = np.isclose(given, expected, atol=1e-4) if are_numbers else given == expected
+    if np.all(is_right):
+        return show_text("Right.")
+    yours, wanted = (values[~is_right].tolist()[0] for values in (given, expected))
+    return show_text(f"Not yet: you have {yours!r} where {wanted!r} belongs.")
 
 
 def _show_html(markup: str, classes: str) -> None:

@@ -71,7 +71,7 @@ def top_dimension_share(vectors: Tensor) -> Tensor:
     """
     units = (unit(as_float64(part)) for part in torch.as_tensor(vectors).split(_ROWS_AT_ONCE))
     by_part = [torch.stack([u.sum(dim=0), u.square().sum(dim=0)]) for u in units]
-    sums, squares = torch.stack(by_part).sum(dim=0)
+    sums, squares = torch.stack(by_part).sum(dim=0).unbind()
     by_dimension = sums.square() - squares
     total = by_dimension.sum(dim=-1)
     return by_dimension.amax(dim=-1) / total.where(total > 0, torch.nan)

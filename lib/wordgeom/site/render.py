@@ -65,15 +65,20 @@ class Stage:
             first, *rest = (f"notebooks/{name}" for name in chapters() if name in only)
             pages = [{"file": page} for page in (*rest, "book/references")]
             self.contents |= {"root": first, "parts": [{"caption": "Also", "chapters": pages}]}
-        if repository := self.config.get("repository"):  # Jupyter Book's default is its own
-            repository.setdefault("branch", "main")
+        self.repository = self.config.get("repository", {}).get("url")
+        if self.repository:
+            self.config["repository"].setdefault("branch", "main")  # Jupyter Book's is "master"
+            self.config["html"]["use_repository_button"] = True
             self.config["launch_buttons"] = {"colab_url": "https://colab.research.google.com"}
         if quick:
             self.config["html"]["announcement"] = _QUICK_NOTICE
 
     def add_notebook(self, chapter: str, executed: nbformat.NotebookNode) -> None:
         path = self.folder / "notebooks" / f"{chapter}.ipynb"
-        nbformat.write(for_publication(executed), path)
+        notebook = for_publication(executed)
+        if self.repository:
+            notebook.cells.insert(0, _installing_cell(self.repository))
+        nbformat.write(notebook, path)
         if chapter == REPORT:
             self._put_first("Your model", f"notebooks/{chapter}")
 
@@ -92,6 +97,7 @@ class Stage:
             "timings": timings_table(),
             "coverage": coverage_table(),
             "census": census_tables(),
+            "repository": _repository_sentence(self.repository),
         }
         for name, content in ("_toc.yml", self.contents), ("_config.yml", self.config):
             (self.folder / name).write_text(yaml.safe_dump(content), encoding="utf-8")
@@ -117,6 +123,26 @@ class Stage:
 
 def _load(path: Path) -> Any:
     return yaml.safe_load(path.read_text(encoding="utf-8"))
+
+
+def _installing_cell(repository: str) -> NotebookNode:
+    """Make a notebook's first cell, which the page does not show."""
+    source = (
+        "from importlib.util import find_spec\n\n"
+        'if not find_spec("wordgeom"):  # as on Colab\n'
+        f"    %pip install --quiet git+{repository}"
+    )
+    cell: NotebookNode = new_code_cell(source, id="install", metadata={"tags": ["remove-cell"]})
+    return cell
+
+
+def _repository_sentence(repository: str | None) -> str:
+    if not repository:
+        return "Install from a copy of the repository."
+    return (
+        f"The repository is <{repository}>. Each chapter's rocket button opens it in Colab, "
+        "where its first cell installs the package."
+    )
 
 
 def for_publication(executed: NotebookNode) -> NotebookNode:

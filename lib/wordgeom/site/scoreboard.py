@@ -17,7 +17,6 @@ from wordgeom.site.tables import markdown_table
 _PAPER_OF = {
     "rnnlm_analogies": "Mikolov",
     "relation_similarity": "Mikolov",
-    "rnnlm_scaling": "Mikolov",
     "layer_probes": "Jawahar",
 }
 PAPERS = ["Ethayarajh", "Mikolov", "Jawahar"]
@@ -29,7 +28,7 @@ def conclusion_tables(folder: Path, chapters: list[str]) -> dict[str, str]:
     rows = []
     recorded = sorted(_recorded(folder, chapters, "conclusions"), key=lambda found: found[2])
     for paper, name, (_, claim, shown_in, *answers) in recorded:
-        link = f"{{numref}}`{shown_in}`"
+        link = ", ".join(f"{{numref}}`{figure}`" for figure in shown_in.split())
         if shown_in.startswith("#"):
             link = f"[table](../notebooks/{name}.ipynb{shown_in})"
         cells = [answer_cell(Answer(*answer)).text for answer in answers]

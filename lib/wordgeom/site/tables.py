@@ -66,8 +66,8 @@ def _costs(runs: Mapping[str, dict[str, Any]], folders: Mapping[str, Path]) -> s
 
 
 def _cost(name: str, run: dict[str, Any], folder: Path) -> list[str]:
-    curve = run["tables"].get("curve")
-    training = pd.read_csv(folder / curve["file"])["cpu_seconds"].iloc[-1] if curve else None
+    is_trained = "curve" in run["tables"]
+    training = read_result(folder).tables["curve"]["cpu_seconds"].iloc[-1] if is_trained else None
     return [
         name.replace("/", " / "),
         f"{run.get('seconds', 0) / 60:.1f}",

@@ -28,7 +28,7 @@ const remember = keptInAddress({ a, b, c, own: "barred" }, (state) => {
   ask(state);
   allowed.checked = state.own === "allowed";
   draw();
-});
+}, ["a", "b", "c"]);
 
 function ask({ a, b, c }) {
   [b, a, c].forEach((word, index) => boxes[index].set(word));

@@ -19,11 +19,17 @@ function draw() {
   const vectors = data.cloud.map((sentence) => sentence.map(([x, y]) => [x + shift[0], y + shift[1]]));
   const units = vectors.map((sentence) => sentence.map(unit));
   const random = meanOverPairs(units.map(mean));
-  const self = sum(units[0].map((_, word) => meanOverPairs(units.map((sentence) => sentence[word])))) / units[0].length;
+  const byWord = units[0].map((_, word) => meanOverPairs(units.map((sentence) => sentence[word])));
+  const self = sum(byWord) / byWord.length;
   const drawn = (colour, opacity) => (v) => [line([0, 0], v, { stroke: colour, opacity }), circle(v, { r: 3, fill: colour })];
   drawing.replaceChildren(
     ...vectors.flatMap((sentence) => sentence.slice(1)).flatMap(drawn("#888", 0.25)),
     ...vectors.map((sentence) => sentence[0]).flatMap(drawn("#D55E00", 0.8)),
   );
-  bars.replaceChildren(bar("Random words", random, "#888"), bar("SelfSim", self, "#D55E00"), bar("SelfSim, adjusted", self - random, "#0072B2"));
+  bars.replaceChildren(
+    bar("Random words", random, "#888"),
+    bar("SelfSim", byWord[0], "#D55E00", "of the orange word"),
+    bar("SelfSim", self, "#555", `mean of all ${byWord.length} words`),
+    bar("SelfSim, adjusted", self - random, "#0072B2", "that mean minus random words"),
+  );
 }

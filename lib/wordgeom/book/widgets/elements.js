@@ -49,9 +49,10 @@ const onArrows = (act) => (event) => {
 // The book's theme turns the page on the arrow keys.
 root.addEventListener("keydown", (event) => ARROWS[event.key] && event.stopPropagation());
 
-// A chart is one stop for Tab. The arrow keys move among its rows of marks, and a pointer picks the nearest.
+// A chart is one stop for Tab. The arrow keys move among its rows of marks, and a click or a tap picks the nearest.
+// A mouse previews the nearest mark, until one has been picked.
 function browsable(chart, rowsOfMarks, pick) {
-  let [row, place] = [0, 0];
+  let [row, place, picked, mouse] = [0, 0];
   function go(toRow, toPlace) {
     const rows = rowsOfMarks();
     if (!rows.length) return;
@@ -60,17 +61,24 @@ function browsable(chart, rowsOfMarks, pick) {
     root.querySelector(".followed")?.classList.remove("followed");
     rows[row][place].classList.add("followed");
     pick(rows[row][place]);
+    return rows[row][place];
   }
   function nearest(event) {
     const away = ({ x, y, width, height }) => Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
     const all = rowsOfMarks().flatMap((marks, r) => marks.map((mark, p) => [away(mark.getBoundingClientRect()), r, p]));
-    if (all.length) go(...all.sort((one, other) => one[0] - other[0])[0].slice(1));
+    if (all.length) return go(...all.sort((one, other) => one[0] - other[0])[0].slice(1));
+  }
+  function preview(event) {
+    const before = mouse;
+    mouse = `${event.clientX} ${event.clientY}`; // the same again means that the page has scrolled
+    const isPicked = picked?.isConnected && picked.classList.contains("followed");
+    if (event.pointerType === "mouse" && mouse !== before && !isPicked) nearest(event);
   }
   const handlers = {
-    onfocus: () => chart.matches(":focus-visible") && go(row, place),
-    onkeydown: onArrows((across, up) => go(row - up, place + across)),
-    onpointerdown: nearest,
-    onpointermove: nearest,
+    onfocus: () => chart.matches(":focus-visible") && (picked = go(row, place)),
+    onkeydown: onArrows((across, up) => (picked = go(row - up, place + across))),
+    onclick: (event) => (picked = nearest(event)),
+    onpointermove: preview,
   };
   return filled(chart, { tabindex: 0, role: "application", ...handlers }, []);
 }
@@ -87,6 +95,18 @@ function plane(label, [left, right], [bottom, top]) {
     drawing,
     svg("path", { d: `M${x - 7},${y} h14 M${x},${y - 7} v14`, stroke: "black", "stroke-width": 1.5 }),
   );
+  const grips = [];
+  // The rings' targets overlap, and the one on top need not be the nearest.
+  function grab(event) {
+    const away = (grip) => {
+      const { x, y, width, height } = grip.getBoundingClientRect();
+      return Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
+    };
+    const [nearest] = [...grips].sort((one, other) => away(one) - away(other));
+    event.preventDefault(); // else the top one takes the focus
+    nearest.focus({ preventScroll: true });
+    nearest.setPointerCapture(event.pointerId);
+  }
   function handle(name, point, moved) {
     const grip = svg("g", { class: "handle", tabindex: 0, role: "application" }, svg("circle", { r: 26 }), svg("circle", { r: 7 }));
     function put(x, y) {
@@ -105,12 +125,13 @@ function plane(label, [left, right], [bottom, top]) {
       moved();
     };
     const handlers = {
-      onpointerdown: (event) => grip.setPointerCapture(event.pointerId),
+      onpointerdown: grab,
       onpointermove: drag,
       onkeydown: onArrows(nudge),
       ontouchstart: (event) => event.preventDefault(), // else the finger scrolls the page
     };
     node.append(filled(grip, handlers, []));
+    grips.push(grip);
     put(...point);
     return put;
   }
@@ -120,13 +141,16 @@ function plane(label, [left, right], [bottom, top]) {
 }
 
 // Calls `restore` now and on Back, with the state in the page's address. It returns what records a new state.
-function keptInAddress(defaults, restore) {
+// `typed` names the parts of the state that are words. A word that is still being typed gets no step of its own.
+function keptInAddress(defaults, restore, typed = []) {
   const key = (name) => (data.prefix ?? "") + name;
-  let waiting;
+  let waiting, last, isOurs, isUnfinished;
   function read() {
     clearTimeout(waiting);
     const given = new URLSearchParams(location.search);
-    restore(Object.fromEntries(Object.entries(defaults).map(([name, value]) => [name, given.get(key(name)) ?? value])));
+    last = Object.fromEntries(Object.entries(defaults).map(([name, value]) => [name, given.get(key(name)) ?? value]));
+    isOurs = false;
+    restore(last);
   }
   function write(state) {
     const address = new URL(location);
@@ -135,13 +159,18 @@ function keptInAddress(defaults, restore) {
       else address.searchParams.set(key(name), value);
     }
     address.hash = root.closest("section").id;
-    if (address.search !== location.search) history.pushState(null, "", address);
+    if (address.search === location.search) return;
+    const edited = typed.filter((name) => state[name] !== last[name]);
+    const goesOn = isUnfinished || edited.some((name) => last[name] && state[name].startsWith(last[name]));
+    history[isOurs && goesOn ? "replaceState" : "pushState"](null, "", address);
+    isUnfinished = edited.some((name) => last[name].startsWith(state[name]) || !data.words.includes(state[name]));
+    [last, isOurs] = [state, true];
   }
   read();
   if (!root.closest(".bd-article")) return () => {}; // in JupyterLab, the address is not ours
   addEventListener("popstate", read);
   return (state) => {
     clearTimeout(waiting);
-    waiting = setTimeout(write, 500, state); // so that Back does not stop at every letter
+    waiting = setTimeout(write, 500, state); // so that Back does not stop at every step of a slider
   };
 }

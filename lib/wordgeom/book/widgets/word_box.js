@@ -21,7 +21,6 @@ function wordBox(label, changed, examples = []) {
     autocorrect: "off",
     spellcheck: "false",
     oninput: () => choose(input.value),
-    onkeydown: (event) => event.key === "Enter" && !word && input.value && matches.querySelector("button")?.click(),
   });
   const matches = html("div", { class: "matches", "aria-live": "polite" });
   let word;
@@ -47,7 +46,7 @@ function wordBox(label, changed, examples = []) {
     const distance = (known) => (known.startsWith(lower) ? 0 : Math.abs(known.length - lower.length) > 2 ? 3 : edits(known, lower));
     const near = lowerWords.map((known, i) => [distance(known), data.words[i]]).filter(([away]) => away <= 2);
     near.sort((one, other) => one[0] - other[0]);
-    offer(`“${typed}” is not here.${near.length ? " Nearest:" : ""}`, near.slice(0, 6).map(([, text]) => text));
+    offer(`“${typed}” is not among these ${data.words.length.toLocaleString("en")} words.${near.length ? " Nearest:" : ""}`, near.slice(0, 6).map(([, text]) => text));
   }
 
   function choose(text) {

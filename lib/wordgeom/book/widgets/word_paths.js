@@ -26,8 +26,7 @@ root.append(
     html("label", {}, "Layer", layer, number),
   ),
   legend,
-  browsable(plot, () => marks, follow),
-  readout,
+  html("div", {}, browsable(plot, () => marks, follow), readout),
   cosines,
 );
 
@@ -64,7 +63,7 @@ function start() {
   plot.replaceChildren(trail, ...marks.flat());
   plot.setAttribute("aria-label", `${word.value} in ${marks.flat().length} sentences`);
   followed = undefined;
-  readout.textContent = "Point at a mark, or use the arrow keys in the picture, to read a sentence.";
+  readout.textContent = "Click a mark, or use the arrow keys in the picture, to read a sentence.";
   move();
 }
 

@@ -20,8 +20,7 @@ root.append(
   html("div", { class: "controls" }, boxes.map((box) => box.node)),
   ...boxes.map((box) => box.matches),
   heading,
-  charts,
-  readout,
+  html("div", {}, charts, readout),
   html("div", { class: "controls" }, switches),
   html("div", { class: "controls" }, html("label", {}, adjusted, "Subtract what random words score")),
 );
@@ -35,7 +34,7 @@ const remember = keptInAddress(first, (state) => {
   for (const model of data.models) model.box.checked = `|${state.models}|`.includes(`|${model.label}|`);
   adjusted.checked = state.adjusted === "yes";
   draw();
-});
+}, ["word", "with"]);
 
 function changed() {
   draw();
@@ -61,7 +60,7 @@ function draw() {
   ]);
   heading.replaceChildren(...said);
   charts.replaceChildren(...(words.length ? Object.keys(MEASURES).map((measure) => chart(words, measure)) : []));
-  readout.textContent = words.length ? "Point at a chart, or use the arrow keys in it, to read a value." : "";
+  readout.textContent = words.length ? "Tap a point, or use the arrow keys in a chart, to read its value." : "";
 }
 
 function chart(words, measure) {

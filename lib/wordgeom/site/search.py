@@ -1,0 +1,64 @@
+"""What the search page knows besides Sphinx's index: definitions, and which code is hidden."""
+
+import json
+import posixpath
+from collections.abc import Iterator
+from typing import Any
+
+from docutils import nodes
+
+_GLOSSARY, _REFERENCE = "book/glossary", "book/manual/python_api"
+
+
+def give_definitions(app: Any, page: str, *_: Any) -> None:
+    """Hand the glossary's terms and the public names to `search.js`."""
+    if page == "search" and _GLOSSARY in app.env.found_docs:
+        glossary, reference = (
+            app.env.get_and_resolve_doctree(name, app.builder) for name in (_GLOSSARY, _REFERENCE)
+        )
+        entries = [*_terms(glossary), *_public_names(reference)]
+        app.add_js_file(None, body=f"const DEFINITIONS = {json.dumps(entries)};")
+        app.add_js_file("search.js", loading_method="defer")
+
+
+def _terms(glossary: Any) -> Iterator[dict[str, Any]]:
+    """Read the glossary's entries. A word in italics is one more name of its entry."""
+    for item in glossary.findall(nodes.definition_list_item):
+        term, definition = item.children
+        links = [link.get("refuri", "") for link in definition.findall(nodes.reference)]
+        pages = [posixpath.normpath(f"book/{link.partition('.html')[0]}") for link in links]
+        yield {
+            "names": [part.astext() for part in (term, *definition.findall(nodes.emphasis))],
+            "address": f"{_GLOSSARY}.html#{term['ids'][0]}",
+            "text": definition.astext(),
+            "pages": [page for page in pages if page != "book/references"],
+        }
+
+
+def _public_names(reference: Any) -> Iterator[dict[str, Any]]:
+    """Read the reference's sections, of which each public name has one."""
+    for section in reference.findall(nodes.section):
+        module = section.parent[0].astext()
+        if module in ("wordgeom", "wordgeom.metrics"):
+            name, about = f"{module}.{section[0].astext()}", section.next_node(nodes.paragraph)
+            yield {
+                "names": [name.replace("wordgeom", "wg"), name, name.removeprefix("wordgeom.")],
+                "address": f"{_REFERENCE}.html#{section['ids'][0]}",
+                "text": about.astext(),
+                "pages": [],
+            }
+
+
+def leave_hidden_code_out(app: Any) -> None:
+    """Keep the code that a page folds away out of the index."""
+    index_page = app.builder.index_page
+
+    def without_hidden_code(page: str, tree: Any, title: str) -> None:
+        tree = tree.deepcopy()
+        for part in list(tree.findall(nodes.container)):
+            if "tag_hide-input" in part["classes"]:
+                for code in list(part.findall(nodes.literal_block)):
+                    code.parent.remove(code)
+        index_page(page, tree, title)
+
+    app.builder.index_page = without_hidden_code
