@@ -1,22 +1,23 @@
 // The search page: a term's definition first, then the page that teaches it, chapters, the manual and the rest.
 
-// Sphinx looks words up in plain objects, where "constructor" would find a function and stop the search.
-const searchTerms = Search.performTermsSearch;
-Search.performTermsSearch = (...given) => {
-  const bare = Object.create(null, { hasOwnProperty: { value: Object.prototype.hasOwnProperty } });
-  for (const table of [Search._index.terms, Search._index.titleterms]) Object.setPrototypeOf(table, bare);
-  return searchTerms(...given);
-};
-
-// An excerpt shows only what the page shows.
-const htmlToText = Search.htmlToText;
-Search.htmlToText = (html, anchor) => {
-  const page = new DOMParser().parseFromString(html, "text/html");
-  for (const hidden of page.querySelectorAll("details.hide, noscript, #jb-print-docs-body, .bd-header-article")) hidden.remove();
-  return htmlToText(page.documentElement.outerHTML, anchor);
-};
-
+// This runs before Sphinx's own handler, which starts the search.
 document.addEventListener("DOMContentLoaded", () => {
+  // Sphinx looks words up in plain objects, where "constructor" would find a function and stop the search.
+  const searchTerms = Search.performTermsSearch;
+  Search.performTermsSearch = (...given) => {
+    const bare = Object.create(null, { hasOwnProperty: { value: Object.prototype.hasOwnProperty } });
+    for (const table of [Search._index.terms, Search._index.titleterms]) Object.setPrototypeOf(table, bare);
+    return searchTerms(...given);
+  };
+
+  // An excerpt shows only what the page shows.
+  const htmlToText = Search.htmlToText;
+  Search.htmlToText = (html, anchor) => {
+    const page = new DOMParser().parseFromString(html, "text/html");
+    for (const hidden of page.querySelectorAll("details.hide, noscript, #jb-print-docs-body, .bd-header-article")) hidden.remove();
+    return htmlToText(page.documentElement.outerHTML, anchor);
+  };
+
   const query = (new URLSearchParams(location.search).get("q") ?? "").trim().toLowerCase();
   // Cutting a stem short makes "isotropy" and "isotropic" one word.
   const stems = (text) => splitQuery(text.toLowerCase()).map((word) => `${new Stemmer().stemWord(word).slice(0, 7)} `).join("");

@@ -62,8 +62,10 @@ def check_answer(given: Any, expected: Any) -> None:
     is_right = np.isclose(given, expected, atol=1e-4) if are_numbers else given == expected
     if np.all(is_right):
         return show_text("Right.")
-    yours, wanted = (values[~is_right].tolist()[0] for values in (given, expected))
-    return show_text(f"Not yet: you have {yours!r} where {wanted!r} belongs.")
+    place = int(np.flatnonzero(~is_right)[0])
+    yours, wanted = (values.ravel()[place] for values in (given, expected))
+    form, which = ".4g" if are_numbers else "", f"value {place + 1} of {given.size}"
+    return show_text(f"Not yet: {which} is {yours:{form}}, and should be {wanted:{form}}.")
 
 
 def _show_html(markup: str, classes: str) -> None:

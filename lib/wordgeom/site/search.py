@@ -18,7 +18,7 @@ def give_definitions(app: Any, page: str, *_: Any) -> None:
         )
         entries = [*_terms(glossary), *_public_names(reference)]
         app.add_js_file(None, body=f"const DEFINITIONS = {json.dumps(entries)};")
-        app.add_js_file("search.js", loading_method="defer")
+        app.add_js_file("search.js")
 
 
 def _terms(glossary: Any) -> Iterator[dict[str, Any]]:

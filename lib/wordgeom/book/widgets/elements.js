@@ -108,7 +108,7 @@ function plane(label, [left, right], [bottom, top]) {
     nearest.setPointerCapture(event.pointerId);
   }
   function handle(name, point, moved) {
-    const grip = svg("g", { class: "handle", tabindex: 0, role: "application" }, svg("circle", { r: 26 }), svg("circle", { r: 7 }));
+    const grip = svg("g", { class: "handle", tabindex: 0, role: "application" }, svg("circle", { r: 30 }), svg("circle", { r: 7 }));
     function put(x, y) {
       point.splice(0, 2, clamp(x, left + 0.25, right - 0.25), clamp(y, bottom + 0.25, top - 0.25));
       grip.setAttribute("transform", `translate(${at(point)})`);
