@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Callable, Iterable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,7 @@ import torch
 from benchmarks.analogies import time_analogies
 from benchmarks.commands import time_commands
 from benchmarks.device_traffic import count_traffic
+from benchmarks.embedding import time_embedding
 from benchmarks.large_model import time_large_model
 from benchmarks.measuring import time_groups, time_measuring, time_scaling
 from benchmarks.peer import time_beside_peer
@@ -33,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterable[Row]]] = {
     "peer": time_beside_peer,
     "commands": time_commands,
     "groups": time_groups,
+    "minicons": time_embedding,
 }
 
 
@@ -49,7 +52,11 @@ def main() -> None:
         parser.error(f"there is no benchmark {min(unknown)}; choose from {', '.join(BENCHMARKS)}")
     device, peer = choose_device(arguments.device), arguments.peer
     setting = Setting(device, arguments.corpus, arguments.random, peer=peer)
-    can_run = {"peer": peer is not None, "large": device.type == "cuda"}
+    can_run = {
+        "peer": peer is not None,
+        "large": device.type == "cuda",
+        "minicons": find_spec("minicons") is not None,
+    }
     possible = [name for name in BENCHMARKS if can_run.get(name, True)]
     run_benchmarks(arguments.names or possible, setting, arguments.out)
 
