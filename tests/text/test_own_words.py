@@ -4,6 +4,7 @@ import json
 import shutil
 
 import datasets
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -182,6 +183,19 @@ def test_one_chat_in_a_file_and_one_column_of_a_data_set(twins, write):
 def test_what_would_be_misread_is_refused(corpus, cause):
     with pytest.raises(wg.WordgeomError, match=cause):
         wg.read_corpus(corpus)
+
+
+@pytest.mark.parametrize("cell", [["a", "cat"], np.array(["a", "cat"]), ["'s", "n't"], CHAT])
+def test_lists_that_csv_made_text_of_are_refused(tmp_path, cell):
+    pd.DataFrame({"text": [cell] * 3, "genre": "news"}).to_csv(path := tmp_path / "saved.csv")
+    for corpus in (path, pd.read_csv(path)):
+        with pytest.raises(wg.WordgeomError, match="lists that were saved as text"):
+            wg.read_corpus(corpus, column="text")
+
+
+def test_prose_in_brackets_is_no_list():
+    texts = ["[Laughter] That's it.", '["So it goes"]', "[The tape ends here.]"]
+    assert wg.read_corpus(pd.DataFrame({"text": texts})) == texts
 
 
 def test_words_of_two_kinds_are_not_compared(models):

@@ -43,6 +43,7 @@ _TABLES = {".csv", ".tsv", ".tab"}
 _LINES_TO_JUDGE_BY = 2000
 _PARAGRAPH = 5000  # characters, into which `train` cuts a line that is longer than the limit
 _LONGEST_LABEL = 4  # words
+_PRINTED_LIST = re.compile(r"""\[\{?['"].*['"]\}?\]""", re.DOTALL)
 _TAG = re.compile(r"[BIES]-\S+|[A-Z][A-Z\d$:|+-]*|[_.,:;$#()`'\"-]+")
 
 
@@ -191,6 +192,7 @@ def _from_table(path: Path, text: str, delimiter: str | None, column: str | None
                 f"{advice} its text; or, if the file is no table, name it .txt."
             )
     chosen = _text_columns(path.name, table, column)
+    _require_no_printed_lists(path.name, table, chosen)
     return [
         with_columns(cells[i], _other_cells(table, cells, chosen))
         for _, cells in table.rows
@@ -204,6 +206,7 @@ def texts_of_records(name: str, table: Table, column: str | None) -> list[str]:
     if not table.header or not table.rows:
         raise WordgeomError(f"{name} holds no text")
     texts, chosen = [], _text_columns(Path(name).name, table, column)
+    _require_no_printed_lists(name, table, chosen)
     tagged = {index: _tags_of(table, index, chosen) for index in chosen}
     for (number, cells), index in product(table.rows, chosen):
         where = f"{table.header[index]!r} in {table.unit} {number} of {name}"
@@ -220,6 +223,18 @@ def texts_of_records(name: str, table: Table, column: str | None) -> list[str]:
             texts.append(with_columns(str(cells[index]), others))
         _require_short(texts[-1], where)
     return texts
+
+
+def _require_no_printed_lists(name: str, table: Table, chosen: list[int]) -> None:
+    """Refuse what CSV makes of lists of tokens or messages, which would be read as prose."""
+    for index in chosen:
+        cells = table.cells(index)
+        lists = list(filter(_PRINTED_LIST.fullmatch, cells))
+        if len(lists) > len(cells) / 2:
+            raise WordgeomError(
+                f"column {table.label(index)} of {name} holds lists that were saved as text, such "
+                f"as {lists[0][:40]}. Save the table as Parquet or JSON Lines, which keep lists."
+            )
 
 
 def _tags_of(table: Table, tokens: int, chosen: list[int]) -> list[str]:
