@@ -198,7 +198,7 @@ def ranked(near: pd.DataFrame, first: int = 1, **labels: str) -> pd.DataFrame:
 
 def word_lists(near: pd.DataFrame, across: str, down: str = "word") -> pd.DataFrame:
     """Make a table in which each cell lists its neighbours in order."""
-    lists = near.groupby([down, across], sort=False)["neighbour"].agg(" · ".join)
+    lists = near.groupby([down, across], sort=False)["neighbour"].agg("\N{NO-BREAK SPACE}· ".join)
     return lists.unstack(sort=False).reset_index()
 
 

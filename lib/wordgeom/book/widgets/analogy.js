@@ -3,7 +3,7 @@ const bytes = Int8Array.from(atob(data.matrix), (letter) => letter.charCodeAt(0)
 const width = bytes.length / data.words.length;
 const vectors = data.words.map((_, row) => unit(Float64Array.from(bytes.subarray(row * width, (row + 1) * width))));
 
-const boxes = ["Take", "less", "plus"].map((label) => wordBox(label, changed));
+const boxes = ["Take", "minus", "plus"].map((label) => wordBox(label, changed));
 const allowed = html("input", { type: "checkbox", onchange: changed });
 const heading = html("p", { class: "heading" });
 const bars = html("div", { class: "bars", "aria-live": "polite" });
