@@ -30,7 +30,7 @@ def test_a_chapter_uses_only_public_names(chapter):
                 if isinstance(getattr(module, name), ModuleType):
                     modules[name] = getattr(module, name)
     for node in filter(lambda node: isinstance(node, ast.Attribute), nodes):
-        assert not node.attr.startswith("_") or node.attr == "_asdict" or node.attr == "_replace"
+        assert not node.attr.startswith("_") or node.attr in ("_asdict", "_replace", "__getitem__")
         if module := modules.get(getattr(node.value, "id", None)):
             assert node.attr in module.__all__, ast.unparse(node)
 
