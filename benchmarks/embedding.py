@@ -35,7 +35,7 @@ def time_embedding(setting: Setting) -> Iterator[Row]:
         lengths = words.sentence.map(lambda number: len(sentences[number]))
         words = words.loc[lengths.sort_values(kind="stable").index]  # so that it pads little
         theirs, vectors = timed(lambda: by_minicons(words))
-        gaps = (vectors - found.vectors[words.index.to_numpy()]).abs().amax(dim=(1, 2))
+        gaps = (vectors - found.vectors[words.index.tolist()]).abs().amax(dim=(1, 2))
         if gaps.median() > 1e-3:
             raise wg.WordgeomError("minicons and embed give different vectors")
         work = f"embed, BERT on {count:,} sentences"
