@@ -49,6 +49,11 @@ const onArrows = (act) => (event) => {
 // The book's theme turns the page on the arrow keys.
 root.addEventListener("keydown", (event) => ARROWS[event.key] && event.stopPropagation());
 
+function distanceFromPointer(element, event) {
+  const { x, y, width, height } = element.getBoundingClientRect();
+  return Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
+}
+
 // A chart is one stop for Tab. The arrow keys move among its rows of marks, and a click or a tap picks the nearest.
 // A mouse previews the nearest mark, until one has been picked.
 function browsable(chart, rowsOfMarks, pick) {
@@ -64,8 +69,7 @@ function browsable(chart, rowsOfMarks, pick) {
     return rows[row][place];
   }
   function nearest(event) {
-    const away = ({ x, y, width, height }) => Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
-    const all = rowsOfMarks().flatMap((marks, r) => marks.map((mark, p) => [away(mark.getBoundingClientRect()), r, p]));
+    const all = rowsOfMarks().flatMap((marks, r) => marks.map((mark, p) => [distanceFromPointer(mark, event), r, p]));
     if (all.length) return go(...all.sort((one, other) => one[0] - other[0])[0].slice(1));
   }
   function preview(event) {
@@ -98,11 +102,7 @@ function plane(label, [left, right], [bottom, top]) {
   const grips = [];
   // The rings' targets overlap, and the one on top need not be the nearest.
   function grab(event) {
-    const away = (grip) => {
-      const { x, y, width, height } = grip.getBoundingClientRect();
-      return Math.hypot(x + width / 2 - event.clientX, y + height / 2 - event.clientY);
-    };
-    const [nearest] = [...grips].sort((one, other) => away(one) - away(other));
+    const [nearest] = [...grips].sort((one, other) => distanceFromPointer(one, event) - distanceFromPointer(other, event));
     event.preventDefault(); // else the top one takes the focus
     nearest.focus({ preventScroll: true });
     nearest.setPointerCapture(event.pointerId);
