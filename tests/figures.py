@@ -8,7 +8,9 @@ UNITS = (1, 100, 1e-6)  # as they are, percent, millions
 def drawn_series(figure):
     """Each curve's or set of marks' label and values. In a dot plot, values run across."""
     for axes in (axes for axes in figure.axes if axes.axison):
-        across = any(label.get_text()[:1].isalpha() for label in axes.get_yticklabels())
+        sharing = axes.get_shared_y_axes().get_siblings(axes)  # only the first shows the labels
+        labels = [label.get_text() for one in sharing for label in one.get_yticklabels()]
+        across = any(label[:1].isalpha() for label in labels)
         for line in axes.get_lines():
             values = np.asarray(line.get_xdata(False) if across else line.get_ydata(False), float)
             is_rule = line.get_transform() != axes.transData
