@@ -1,19 +1,25 @@
 """Choosing a device, its memory, and settings that make a CPU faster and change only rounding."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 import psutil
 import torch
+from threadpoolctl import ThreadpoolController
 
 from wordgeom.errors import WordgeomError, flag
 
 # For each number of a batch's states: itself, its word's vector, and the sums made from that.
 BYTES_FOR_A_STATE = 12
 _BATCH_BYTES = 2_000_000_000
+
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 def choose_device(name: str) -> torch.device:
@@ -63,6 +69,28 @@ def resources() -> dict[str, float]:
 
         peak = getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {"threads": torch.get_num_threads(), "peak_gb": round(peak / 1e9, 2)}
+
+
+def two_at_a_time(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """Map `work` over the items in two threads, each with half of torch's.
+
+    A small product or a read from disk leaves cores idle, and another item can use them.
+    """
+    threads = torch.get_num_threads()
+    if min(threads, len(items)) < 2:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(2, initializer=_limit_this_thread, initargs=(threads // 2,)) as pool:
+        yield from pool.map(work, items)
+
+
+def _limit_this_thread(threads: int) -> None:
+    # torch.set_num_threads would change the caller's whole process.
+    torch.get_num_threads()  # a thread's first call resets its limit
+    _thread_pools().limit(limits=threads, user_api="openmp")
+
+
+_thread_pools = cache(ThreadpoolController)
 
 
 @contextmanager

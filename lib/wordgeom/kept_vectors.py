@@ -2,14 +2,17 @@
 
 import shutil
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from wordgeom.devices import two_at_a_time
 from wordgeom.errors import WordgeomError, flag
 from wordgeom.metrics.accumulator import Batch, Layout
 from wordgeom.metrics.padding import like_sizes
@@ -38,6 +41,7 @@ class _InFile:
 
     def __init__(self, shape: tuple[int, int, int], file: IO[bytes]) -> None:
         self.file, (_, self.layers, self.width) = file, shape
+        self.reading = threading.Lock()
 
     def append(self, first: int, vectors: Tensor, chosen: Indices) -> None:
         self.file.seek(4 * self.width * self.layers * first)
@@ -45,9 +49,10 @@ class _InFile:
 
     def read(self, slots: Indices, layers: slice) -> Tensor:
         vectors = np.empty((len(slots), layers.stop - layers.start, self.width), np.float32)
-        for slot, vector in zip(slots.tolist(), vectors, strict=True):
-            self.file.seek(4 * self.width * (slot * self.layers + layers.start))
-            self.file.readinto(vector.data)  # type: ignore[attr-defined]
+        with self.reading:
+            for slot, vector in zip(slots.tolist(), vectors, strict=True):
+                self.file.seek(4 * self.width * (slot * self.layers + layers.start))
+                self.file.readinto(vector.data)  # type: ignore[attr-defined]
         return torch.from_numpy(vectors)
 
 
@@ -73,6 +78,8 @@ class KeptVectors:
         self.layout, self.store = layout, store
         self.holder, self.processes = holder, processes
         self.device = summing_device(layout.device)
+        # A GPU is busy with one batch, and processes must exchange their rows in one order.
+        self.map = two_at_a_time if self.device.type == "cpu" and processes.size == 1 else map
         self.is_wanted = np.isin(np.arange(layout.occurrences), own_rows)
         self.slot, self.stored = np.full(layout.occurrences, -1), 0
 
@@ -106,25 +113,36 @@ class KeptVectors:
         found = torch.zeros(len(groups), self.layout.layers, values, dtype=dtype)
         parts = list(self._parts(sizes, padded, all_layers))
         parts += [_Part(sizes[:0], slice(0, 1))] * (-len(parts) % processes.size)
-        for first in range(0, len(parts), processes.size):
-            turn = parts[first : first + processes.size]
-            rows = [np.concatenate([sizes[:0], *(groups[i] for i in p.groups)]) for p in turn]
-            chosen, layers = turn[processes.rank]
-            holder = self.holder[rows[processes.rank]]
-            shape = layers.stop - layers.start, self.layout.width
-            expected = np.bincount(holder, minlength=processes.size) * shape[0] * shape[1]
-            own = [
-                self.read(some[self.holder[some] == processes.rank], part.layers)
-                for some, part in zip(rows, turn, strict=True)
-            ]
-            received = processes.exchanged(own, expected.tolist()).reshape(-1, *shape)
-            if len(chosen):
-                n = sizes[chosen]
-                real = [] if n[0] == n[-1] else [torch.tensor(n[:, None], device=self.device)]
-                result = kernel(_side_by_side(received, holder, n), *real)
+        turns = [parts[i : i + processes.size] for i in range(0, len(parts), processes.size)]
+        mapping = map if all_layers else self.map  # a caller's function may not be thread-safe
+        results = mapping(partial(self._apply_in_turn, kernel, groups), turns)
+        for turn, result in zip(turns, results, strict=True):
+            if result is not None:
+                chosen, layers = turn[processes.rank]
                 found[torch.as_tensor(chosen), layers] = result.to("cpu", dtype)
         processes.add_up(found)
         return found
+
+    def _apply_in_turn(
+        self, kernel: Callable[..., Tensor], groups: Sequence[Indices], turn: list[_Part]
+    ) -> Tensor | None:
+        """Exchange the rows of one part for each process, and apply the kernel to this one's."""
+        processes, no_rows = self.processes, np.zeros(0, np.int64)
+        rows = [np.concatenate([no_rows, *(groups[i] for i in part.groups)]) for part in turn]
+        chosen, layers = turn[processes.rank]
+        holder = self.holder[rows[processes.rank]]
+        shape = layers.stop - layers.start, self.layout.width
+        expected = np.bincount(holder, minlength=processes.size) * shape[0] * shape[1]
+        own = [
+            self.read(some[self.holder[some] == processes.rank], part.layers)
+            for some, part in zip(rows, turn, strict=True)
+        ]
+        received = processes.exchanged(own, expected.tolist()).reshape(-1, *shape)
+        if not len(chosen):
+            return None
+        n = np.array([len(groups[i]) for i in chosen])
+        real = [] if n[0] == n[-1] else [torch.tensor(n[:, None], device=self.device)]
+        return kernel(_side_by_side(received, holder, n), *real)
 
     def _parts(self, sizes: Indices, padded: bool, all_layers: bool) -> Iterator[_Part]:
         order, layers, width = sizes.argsort(kind="stable"), self.layout.layers, self.layout.width

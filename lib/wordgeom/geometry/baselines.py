@@ -32,20 +32,24 @@ def measure_baselines(
     kernel: Callable[[Tensor, Sequence[int]], Tensor], columns: int, kept: KeptVectors, plan: Plan
 ) -> list[Baseline]:
     """Apply a kernel, which gives (sizes, layers, columns), to each draw of random words."""
-    layout, by_draw = kept.layout, []
-    matched = torch.full((layout.words, layout.layers, columns), torch.nan, dtype=torch.float64)
-    for draw, rows in enumerate(plan.baseline):
-        (words,) = (plan.draw_of_word == draw).nonzero()
-        counts = plan.group_sizes(words)
+
+    def of_one_draw(draw: int) -> tuple[Tensor, Tensor]:
+        """Give the value of the whole draw, and the matched one of each of its words."""
+        rows, counts = plan.baseline[draw], plan.group_sizes(words[draw])
         sizes = np.unique([*counts, len(rows)])
 
-        def at_every_size(vectors: Tensor, sizes: Indices = sizes) -> Tensor:
+        def at_every_size(vectors: Tensor) -> Tensor:
             return kernel(vectors[:, 0], sizes.tolist()).transpose(0, 1).flatten(1)[None]
 
         (found,) = kept.apply(at_every_size, [rows], len(sizes) * columns)
         by_size = found.view(-1, len(sizes), columns).transpose(0, 1)
-        matched[words] = by_size[np.searchsorted(sizes, counts)]
-        by_draw.append(by_size[-1])
+        return by_size[-1], by_size[np.searchsorted(sizes, counts)]
+
+    draws, layout = range(len(plan.baseline)), kept.layout
+    words = [np.flatnonzero(plan.draw_of_word == draw) for draw in draws]
+    by_draw, by_word = zip(*kept.map(of_one_draw, draws), strict=True)
+    matched = torch.full((layout.words, layout.layers, columns), torch.nan, dtype=torch.float64)
+    matched[np.concatenate(words)] = torch.cat(by_word)
     return list(map(Baseline, torch.stack(by_draw).unbind(dim=-1), matched.unbind(dim=-1)))
 
 

@@ -10,7 +10,7 @@ from torch.nn.functional import normalize
 
 from wordgeom.metrics.tensors import as_float64, dot
 
-_SQUARING_UP_TO = 128  # on a CPU, Lanczos's method is quicker beyond this size
+_SQUARING_UP_TO = 64  # on a CPU, Lanczos's method is quicker beyond this size
 _STEPS_BETWEEN_CHECKS = 8
 # By dtype: the squarings that part any two eigenvalues that differ, and a vector's residual.
 _LIMITS = {torch.float32: (24, 2e-6), torch.float64: (53, 1e-10)}
