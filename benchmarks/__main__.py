@@ -12,6 +12,7 @@ import torch
 from benchmarks.analogies import time_analogies
 from benchmarks.commands import time_commands
 from benchmarks.device_traffic import count_traffic
+from benchmarks.eigenvectors import time_eigenvectors
 from benchmarks.embedding import time_embedding
 from benchmarks.large_model import time_large_model
 from benchmarks.measuring import time_groups, time_measuring, time_scaling
@@ -28,14 +29,15 @@ BENCHMARKS: dict[str, Callable[[Setting], Iterable[Row]]] = {
     "bert": partial(time_measuring, "BERT"),
     "gpt2": partial(time_measuring, "GPT-2"),
     "scaling": time_scaling,
+    "groups": time_groups,
     "traffic": count_traffic,
+    "eigenvectors": time_eigenvectors,
+    "minicons": time_embedding,
     "large": time_large_model,
     "analogies": time_analogies,
     "training": time_training,
     "peer": time_beside_peer,
     "commands": time_commands,
-    "groups": time_groups,
-    "minicons": time_embedding,
 }
 
 
