@@ -9,7 +9,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from benchmarks.timing import Row, Setting
 from wordgeom import book_sources, read_result
-from wordgeom.geometry.sampling import BASELINE_DRAWS, BASELINE_WORDS
+from wordgeom.geometry.baselines import measure_baselines
+from wordgeom.geometry.sampling import BASELINE_DRAWS, BASELINE_WORDS, Plan
+from wordgeom.kept_vectors import keeping
+from wordgeom.metrics.accumulator import Layout
 from wordgeom.metrics.variance import explainable_variance_of_groups
 
 # A tenth of what one solution for each number of contexts would take.
@@ -28,6 +31,9 @@ class Traffic(TorchDispatchMode):
         if func is torch.ops.aten._local_scalar_dense.default:
             self.waits += 1
             return True  # it has not converged
+        if func is torch.ops.aten._to_copy.default and kwargs.get("device") == torch.device("cpu"):
+            self.waits += 1
+            return torch.zeros(args[0].shape, dtype=kwargs.get("dtype", args[0].dtype))
         return func(*args, **kwargs or {})
 
 
@@ -35,15 +41,18 @@ def count_traffic(_: Setting) -> Iterator[Row]:
     """Count both for BERT on `sts`, whose numbers of contexts are in the book's stored run."""
     bert = read_result(book_sources() / "book/results/geometry/bert-base-cased/sts/standard")
     counts = np.sort(bert.words.query("layer == 0")["contexts"].clip(upper=BASELINE_WORDS))
-    shape = BASELINE_WORDS, len(bert.layers), bert.run["model"]["width"]
-    dealt = [counts[draw::BASELINE_DRAWS] for draw in range(BASELINE_DRAWS)]
-    for work, draws in {
-        f"one draw of MEV's baseline at all {len(set(counts))} sizes": [counts],
-        "the ten draws of a run": dealt,
-    }.items():
-        with Traffic() as traffic:
-            for own in draws:
-                sizes = np.unique([*own, BASELINE_WORDS]).tolist()
-                explainable_variance_of_groups(torch.empty(shape, device="meta"), sizes)
-        yield Row(f"{work}, at most", traffic.operations, MOST_OPERATIONS, unit="operations")
-        yield Row("… waits for the host", traffic.waits, MOST_WAITS, unit="waits")
+    rows, words = np.arange(BASELINE_DRAWS * BASELINE_WORDS), np.arange(len(counts))
+    kept = {word: rows[:count] for word, count in enumerate(counts)}
+    draws, none = rows.reshape(BASELINE_DRAWS, -1), rows[:0]
+    plan = Plan(none, kept, draws, words % BASELINE_DRAWS, none, none, 0, [])
+    shape = len(bert.layers), bert.run["model"]["width"]
+    layout = Layout(len(rows), len(words), none, *shape, torch.device("meta"))
+
+    def kernel(*arguments: Any) -> torch.Tensor:
+        return torch.stack(explainable_variance_of_groups(*arguments), dim=-1)
+
+    with keeping(rows, layout) as vectors, Traffic() as traffic:
+        measure_baselines(kernel, 3, vectors, plan)
+    work = f"MEV's baseline, in ten draws and at {len(set(counts))} sizes, at most"
+    yield Row(work, traffic.operations, MOST_OPERATIONS, unit="operations")
+    yield Row("… waits for the host", traffic.waits, MOST_WAITS, unit="waits")

@@ -1,15 +1,19 @@
 """Vectors that arrive sentence by sentence, kept until the pass is over and read back by word."""
 
+import os
 import shutil
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
+import psutil
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from wordgeom.devices import two_at_a_time
@@ -21,6 +25,7 @@ from wordgeom.paths import cache_folder
 from wordgeom.processes import SINGLE_PROCESS, ProcessGroup
 
 _LONGEST_READ = 16_000_000  # numbers; a larger group is read a few layers at a time
+_READ_AHEAD = 2**20  # bytes at a time
 
 
 class _InMemory:
@@ -42,6 +47,7 @@ class _InFile:
     def __init__(self, shape: tuple[int, int, int], file: IO[bytes]) -> None:
         self.file, (_, self.layers, self.width) = file, shape
         self.reading = threading.Lock()
+        self.reader = threading.Thread(target=self._read_ahead, daemon=True)
 
     def append(self, first: int, vectors: Tensor, chosen: Indices) -> None:
         self.file.seek(4 * self.width * self.layers * first)
@@ -50,10 +56,20 @@ class _InFile:
     def read(self, slots: Indices, layers: slice) -> Tensor:
         vectors = np.empty((len(slots), layers.stop - layers.start, self.width), np.float32)
         with self.reading:
+            if self.reader.ident is None:
+                self.reader.start()
             for slot, vector in zip(slots.tolist(), vectors, strict=True):
                 self.file.seek(4 * self.width * (slot * self.layers + layers.start))
                 self.file.readinto(vector.data)  # type: ignore[attr-defined]
         return torch.from_numpy(vectors)
+
+    def _read_ahead(self) -> None:
+        """Bring the file back into the system's cache. In order, a disk reads it much sooner."""
+        with suppress(ValueError, OSError):  # the work may end first, and close the file
+            size = os.fstat(self.file.fileno()).st_size
+            if sys.platform != "win32" and size < psutil.virtual_memory().available:
+                for offset in range(0, size, _READ_AHEAD):
+                    os.pread(self.file.fileno(), _READ_AHEAD, offset)
 
 
 class _Part(NamedTuple):
@@ -78,8 +94,6 @@ class KeptVectors:
         self.layout, self.store = layout, store
         self.holder, self.processes = holder, processes
         self.device = summing_device(layout.device)
-        # A GPU is busy with one batch, and processes must exchange their rows in one order.
-        self.map = two_at_a_time if self.device.type == "cpu" and processes.size == 1 else map
         self.is_wanted = np.isin(np.arange(layout.occurrences), own_rows)
         self.slot, self.stored = np.full(layout.occurrences, -1), 0
 
@@ -102,20 +116,24 @@ class KeptVectors:
         padded: bool = False,
         all_layers: bool = False,
         dtype: torch.dtype = torch.float64,
+        details: NDArray[Any] | None = None,
     ) -> Tensor:
         """Apply a kernel to each group of rows, and return (groups, layers, values) on the CPU.
 
         The kernel is given a batch of groups as (n, groups, layers, width). If it is `padded`,
-        their sizes may differ, and come as its second argument. Each process takes a share of the
-        batches, and the others send it their rows.
+        their sizes may differ, and come as its second argument. Or that is their rows of `details`.
+        Each process takes a share of the batches, and the others send it their rows.
         """
         sizes, processes = np.array([len(group) for group in groups]), self.processes
         found = torch.zeros(len(groups), self.layout.layers, values, dtype=dtype)
         parts = list(self._parts(sizes, padded, all_layers))
         parts += [_Part(sizes[:0], slice(0, 1))] * (-len(parts) % processes.size)
         turns = [parts[i : i + processes.size] for i in range(0, len(parts), processes.size)]
-        mapping = map if all_layers else self.map  # a caller's function may not be thread-safe
-        results = mapping(partial(self._apply_in_turn, kernel, groups), turns)
+        # A GPU is busy with one batch, and processes must exchange their rows in one order. Only
+        # a caller's function needs all layers, and it may not be safe in threads.
+        in_threads = self.device.type == "cpu" and processes.size == 1 and not all_layers
+        work = partial(self._apply_in_turn, kernel, groups, details)
+        results = two_at_a_time(work, turns) if in_threads else map(work, turns)
         for turn, result in zip(turns, results, strict=True):
             if result is not None:
                 chosen, layers = turn[processes.rank]
@@ -124,7 +142,11 @@ class KeptVectors:
         return found
 
     def _apply_in_turn(
-        self, kernel: Callable[..., Tensor], groups: Sequence[Indices], turn: list[_Part]
+        self,
+        kernel: Callable[..., Tensor],
+        groups: Sequence[Indices],
+        details: NDArray[Any] | None,
+        turn: list[_Part],
     ) -> Tensor | None:
         """Exchange the rows of one part for each process, and apply the kernel to this one's."""
         processes, no_rows = self.processes, np.zeros(0, np.int64)
@@ -141,8 +163,10 @@ class KeptVectors:
         if not len(chosen):
             return None
         n = np.array([len(groups[i]) for i in chosen])
-        real = [] if n[0] == n[-1] else [torch.tensor(n[:, None], device=self.device)]
-        return kernel(_side_by_side(received, holder, n), *real)
+        vectors = _side_by_side(received, holder, n)
+        if n[0] < n[-1]:
+            return kernel(vectors, torch.tensor(n[:, None], device=self.device))
+        return kernel(vectors) if details is None else kernel(vectors, details[chosen])
 
     def _parts(self, sizes: Indices, padded: bool, all_layers: bool) -> Iterator[_Part]:
         order, layers, width = sizes.argsort(kind="stable"), self.layout.layers, self.layout.width

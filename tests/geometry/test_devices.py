@@ -1,6 +1,5 @@
 """Where a pass computes, how often it waits for its device, and in what precision."""
 
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -43,7 +42,7 @@ def test_no_word_or_sentence_waits_for_the_device(models, write, monkeypatch):
 
 
 def test_the_matched_baseline_takes_a_tenth_of_a_solution_for_each_size():
-    assert [row.outcome for row in islice(count_traffic(None), 2)] == ["met", "met"]
+    assert [row.outcome for row in count_traffic(None)] == ["met", "met"]
 
 
 def test_a_model_of_32_layers_and_width_4096_leaves_room_for_its_batches_in_24_gb(monkeypatch):

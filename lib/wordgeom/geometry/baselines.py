@@ -1,10 +1,11 @@
 """The baselines of a word measure such as MEV: its value on groups of random words."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from wordgeom.geometry.sampling import Plan
@@ -29,28 +30,25 @@ class Missed(NamedTuple):
 
 
 def measure_baselines(
-    kernel: Callable[[Tensor, Sequence[int]], Tensor], columns: int, kept: KeptVectors, plan: Plan
+    kernel: Callable[..., Tensor], columns: int, kept: KeptVectors, plan: Plan
 ) -> list[Baseline]:
-    """Apply a kernel, which gives (sizes, layers, columns), to each draw of random words."""
+    """Apply a kernel, which gives (sizes, draws, layers, columns), to the draws of random words."""
+    words, layout = list(plan.kept), kept.layout
+    draw, counts = plan.draw_of_word[words], plan.group_sizes(words)
+    sizes = np.unique([*counts, plan.baseline.shape[1]])
+    size = np.searchsorted(sizes, counts)
+    # A draw is measured at the sizes of its own words, and whole.
+    is_wanted = np.zeros((len(plan.baseline), len(sizes)), bool)
+    is_wanted[draw, size] = is_wanted[:, -1] = True
 
-    def of_one_draw(draw: int) -> tuple[Tensor, Tensor]:
-        """Give the value of the whole draw, and the matched one of each of its words."""
-        rows, counts = plan.baseline[draw], plan.group_sizes(words[draw])
-        sizes = np.unique([*counts, len(rows)])
+    def at_their_sizes(vectors: Tensor, wanted: NDArray[np.bool_]) -> Tensor:
+        return kernel(vectors, sizes.tolist(), wanted.T[..., None]).movedim(0, 2).flatten(2)
 
-        def at_every_size(vectors: Tensor) -> Tensor:
-            return kernel(vectors[:, 0], sizes.tolist()).transpose(0, 1).flatten(1)[None]
-
-        (found,) = kept.apply(at_every_size, [rows], len(sizes) * columns)
-        by_size = found.view(-1, len(sizes), columns).transpose(0, 1)
-        return by_size[-1], by_size[np.searchsorted(sizes, counts)]
-
-    draws, layout = range(len(plan.baseline)), kept.layout
-    words = [np.flatnonzero(plan.draw_of_word == draw) for draw in draws]
-    by_draw, by_word = zip(*kept.map(of_one_draw, draws), strict=True)
+    found = kept.apply(at_their_sizes, [*plan.baseline], len(sizes) * columns, details=is_wanted)
+    found = found.view(-1, layout.layers, len(sizes), columns)
     matched = torch.full((layout.words, layout.layers, columns), torch.nan, dtype=torch.float64)
-    matched[np.concatenate(words)] = torch.cat(by_word)
-    return list(map(Baseline, torch.stack(by_draw).unbind(dim=-1), matched.unbind(dim=-1)))
+    matched[words] = found[draw, :, size]
+    return list(map(Baseline, found[:, :, -1].unbind(dim=-1), matched.unbind(dim=-1)))
 
 
 def missed_by_the_draws(

@@ -4,6 +4,8 @@
 batched products. The manual's page on performance gives the times.
 """
 
+from functools import partial
+
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -36,7 +38,7 @@ def times(matrices: Tensor, vectors: Tensor) -> Tensor:
 
 
 def _trace(matrices: Tensor) -> Tensor:
-    return matrices.diagonal(dim1=-2, dim2=-1).sum(dim=-1)[..., None, None]
+    return matrices.diagonal(dim1=-2, dim2=-1).sum(dim=-1, keepdim=True)[..., None]
 
 
 def _by_squaring(matrices: Tensor) -> Tensor:
@@ -44,14 +46,8 @@ def _by_squaring(matrices: Tensor) -> Tensor:
     power = matrices.reshape(-1, *matrices.shape[-2:])
     trace = _trace(power)
     power = power / trace.where(trace > 0, 1)
-    power[:, :1, :1] += trace <= 0  # any vector will do for a zero matrix
-    check_every = 1 if matrices.is_cpu else 4  # each check waits for the device
-    for step in range(1, _LIMITS[matrices.dtype][0] + 1):
-        power = power.bmm(power)
-        purity = _trace(power)  # it is 1 when a single eigenvalue is left
-        power /= purity
-        if step % check_every == 0 and not (purity < 0.9).any():
-            break
+    power[:, :1, :1].add_(trace <= 0)  # any vector will do for a zero matrix
+    power = _squared(power, _LIMITS[matrices.dtype][0])
     largest = power.diagonal(dim1=1, dim2=2).argmax(dim=1)[:, None, None]
     vector = power.take_along_dim(largest, dim=1)
     for _ in range(3 if matrices.dtype == torch.float32 else 6):  # each gains a factor over 300
@@ -59,15 +55,35 @@ def _by_squaring(matrices: Tensor) -> Tensor:
     return vector.view(matrices.shape[:-1])
 
 
+def _squared(power: Tensor, squarings: int) -> Tensor:
+    """Square matrices of length at most 1 until one eigenvalue is left, at most so many times."""
+    rounds = 1 if power.is_cpu else 6  # between checks, since each waits for the device
+    for _ in range(rounds):
+        power = power.bmm(power)
+        power = power.bmm(power)
+        power /= torch.linalg.vector_norm(power, dim=(1, 2), keepdim=True)
+    if (squarings := squarings - 2 * rounds) <= 0:
+        return power
+    # At length 1, the trace is 1 plus about the share of all the smaller eigenvalues.
+    unfinished = _trace(power).flatten() > 1.003
+    if not unfinished.any():
+        return power
+    if not power.is_cpu or unfinished.all():
+        return _squared(power, squarings)
+    power[unfinished] = _squared(power[unfinished], squarings)
+    return power
+
+
 def _by_lanczos(matrices: Tensor, tolerance: float) -> Tensor | None:
     """Search a growing subspace, at k² a step where a squaring costs k³. None if it fails."""
     *batch, size, _ = matrices.shape
     steps, seeded = min(size // 2, 96), torch.Generator().manual_seed(0)
-    noise = torch.randn(steps, 1, size, generator=seeded, dtype=torch.float64)
-    basis, images = noise.new_empty(2, *batch, steps, size)
+    noise = partial(torch.randn, 1, size, generator=seeded)
+    basis, images = torch.empty(2, *batch, steps, size, dtype=torch.float64)
     # This much noise keeps the basis growing once a low-rank matrix has been used up.
     scale = 1e-14 * as_float64(_trace(matrices)) + 1e-100
-    direction = noise[0].expand(*batch, 1, size)
+    # The top eigenvector tends to lean on the rows with a large diagonal.
+    direction = (matrices.diagonal(dim1=-2, dim2=-1)[..., None, :] + scale) * noise()
     for step in range(steps):
         known = basis[..., :step, :]
         for _ in range(2):  # one pass leaves rounding error along the known directions
@@ -83,5 +99,5 @@ def _by_lanczos(matrices: Tensor, tolerance: float) -> Tensor | None:
             if not ((mapped - value[..., None] * vector).norm(dim=-1) > tolerance * value).any():
                 # One more product gives the small weights digits of their own.
                 return times(matrices, vector).where(value[..., None] > 0, vector)
-        direction = image + scale * noise[(step + 1) % steps]
+        direction = image + scale * noise()
     return None

@@ -1,6 +1,6 @@
 """The one list of measures. Tables, plots, comparisons and the cache's key follow from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Literal, NamedTuple
 
 from torch import Tensor
@@ -35,7 +35,7 @@ class Measure(NamedTuple):
     kernel: type[Accumulator] | Callable[..., Values]
     is_cosine: bool = False  # it is adjusted by subtracting random-word similarity
     # The kernel's mean over groups of random words, by size. It is then adjusted by that.
-    baseline: Callable[[Tensor, Sequence[int]], Values] | None = None
+    baseline: Callable[..., Values] | None = None
     takes_padding: bool = False  # the kernel's second argument says how many rows are real
     unrepeated: bool = False  # its sample is a smaller one, in which no start of a text repeats
     needs_all_layers: bool = False  # at once, as a caller's function is promised

@@ -8,6 +8,7 @@ from torch.nn.functional import embedding_bag
 
 # Labels and row numbers stay on the host, so that using them never waits for a GPU.
 Indices = NDArray[np.int64]
+_STRIP = 96  # rows
 
 
 def summing_device(device: torch.device) -> torch.device:
@@ -41,6 +42,21 @@ def squared_norm(vectors: Tensor) -> Tensor:
 
 def dot(one: Tensor, other: Tensor) -> Tensor:
     return (one * other).sum(dim=-1)
+
+
+def gram_matrix(vectors: Tensor) -> Tensor:
+    """Give the dot products of all pairs of rows: (..., n, d) to (..., n, n)."""
+    n = vectors.shape[-2]
+    if n <= _STRIP or not vectors.is_cpu:
+        return vectors @ vectors.mT
+    # The matrix is symmetric, so strips up to its diagonal spare nearly half of the work.
+    gram = vectors.new_empty(*vectors.shape[:-1], n)
+    for start in range(0, n, _STRIP):
+        stop = start + _STRIP
+        strip = vectors[..., start:stop, :] @ vectors[..., :stop, :].mT
+        gram[..., start:stop, :stop] = strip
+        gram[..., :start, start:stop] = strip[..., :start].mT
+    return gram
 
 
 def sum_by(label: Indices, vectors: Tensor, weights: Tensor | None = None) -> Tensor:

@@ -8,13 +8,15 @@ YYᵀ. With the mean set apart, float32 keeps a small spread however far from th
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from wordgeom.metrics.eigenvectors import times, top_eigenvector
 from wordgeom.metrics.padding import like_sizes
-from wordgeom.metrics.tensors import as_float64, dot
+from wordgeom.metrics.tensors import Indices, as_float64, dot, gram_matrix
 
 # Centred variance below this share of the uncentred is float32 rounding, not context.
 NO_SPREAD = 1e-9
@@ -39,7 +41,7 @@ def maximum_explainable_variance(vectors: Tensor) -> ExplainableVariance:
 def explainable_variance(vectors: Tensor, n: Tensor | None = None) -> ExplainableVariance:
     """Do the same in the vectors' own precision. With `n`, any further rows are zero padding."""
     y = _mean_and_deviations(vectors, n)
-    return explained_shares(y @ y.mT)
+    return explained_shares(gram_matrix(y))
 
 
 def explained_shares(products: Tensor) -> ExplainableVariance:
@@ -99,44 +101,62 @@ def _mean_and_deviations(vectors: Tensor, n: Tensor | None = None) -> Tensor:
     return y
 
 
-def explainable_variance_of_groups(vectors: Tensor, sizes: Sequence[int]) -> ExplainableVariance:
-    """Cut (n, layers, d) into disjoint groups of each size, and average each share over them.
+def explainable_variance_of_groups(
+    vectors: Tensor, sizes: Sequence[int], wanted: ArrayLike = True
+) -> ExplainableVariance:
+    """Cut (n, ..., d) into disjoint groups of each size, and average each share over them.
 
-    `sizes` rise, and each result is (sizes, layers). All groups share one matrix of dot products.
-    It is in float64, since one huge vector may dwarf the groups that do not hold it.
+    `sizes` rise. Each result is (sizes, ...), and is NaN where the mask `wanted` is false. All
+    groups share one matrix of dot products. It is in float64, since one huge vector may dwarf the
+    groups that do not hold it.
     """
-    x = as_float64(vectors).transpose(0, 1)
-    gram, (layers, total, _) = x @ x.mT, x.shape
-    means = []
-    for some in like_sizes(sizes, lambda n: total * n * layers, gram.device):
-        blocks = [_diagonal_blocks(gram, n) for n in sizes[some]]
-        products = _centred_products(blocks, vectors.dtype)
-        shares = torch.stack(list(explained_shares(products)), dim=1)
-        means += [groups.nanmean(dim=0) for groups in shares.split(list(map(len, blocks)))]
-    return ExplainableVariance(*torch.stack(means, dim=1))
+    total, *between, _ = vectors.shape
+    gram = gram_matrix(as_float64(vectors).flatten(1, -2).transpose(0, 1))
+    # A cell is one size in one matrix. Its groups are blocks along that matrix's diagonal.
+    is_wanted = np.broadcast_to(wanted, (len(sizes), *between)).ravel()
+    size = np.repeat(sizes, len(gram))
+    groups = total // size * is_wanted
+    cell = np.arange(len(size)).repeat(groups)
+    n, place = size[cell], np.arange(len(cell)) - (groups.cumsum() - groups)[cell]
+    corner = cell % len(gram) * total * total + place * n * (total + 1)
+    shares = []
+    for some in like_sizes(n.tolist(), lambda k: k * k, gram.device):
+        products = _centred(_blocks(gram, corner[some], int(n[some][-1])), n[some], vectors.dtype)
+        shares.append(torch.stack(explained_shares(products)))
+    means = _means_by(cell, len(size), torch.cat(shares, dim=1))
+    return ExplainableVariance(*means.view(-1, len(sizes), *between))
 
 
-def _diagonal_blocks(gram: Tensor, n: int) -> Tensor:
-    """View (layers, total, total) as the (groups, layers, n, n) along its diagonal."""
-    layers, total, _ = gram.shape
-    return gram.as_strided((total // n, layers, n, n), (n * total + n, total * total, total, 1))
+def _blocks(matrices: Tensor, corners: Indices, size: int) -> Tensor:
+    """Copy square blocks, whose corners are places in the flattened matrices."""
+    flat, starts = matrices.flatten(), corners[:, None] + matrices.shape[-1] * np.arange(size)
+    if (beyond := int(starts.max()) + size - len(flat)) > 0:  # a padded block may end there
+        flat = pad(flat, (0, beyond))
+    rows = flat.unfold(0, size, 1).index_select(0, torch.tensor(starts.ravel(), device=flat.device))
+    return rows.view(-1, size, size)
 
 
-def _centred_products(blocks: list[Tensor], dtype: torch.dtype) -> Tensor:
-    """Turn each group's XXᵀ into its YYᵀ, padded with zeros to the size of the last."""
-    _, layers, most, _ = blocks[-1].shape
-    dots, n = blocks[0], blocks[0].new_full((1, 1, 1), most)
-    if is_padded := len(blocks) > 1:
-        dots = torch.cat([pad(block, (0, most - block.shape[-1]) * 2) for block in blocks])
-        n = dots.new_tensor([b.shape[-1] for b in blocks for _ in range(len(b))])[:, None, None]
+def _centred(dots: Tensor, sizes: Indices, dtype: torch.dtype) -> Tensor:
+    """Turn each group's XXᵀ into its YYᵀ. Rows beyond a group's size become zeros."""
+    groups, most, _ = dots.shape
+    n = torch.as_tensor(sizes[:, None], dtype=dots.dtype, device=dots.device)
     real = torch.arange(most, device=dots.device) < n
-    with_mean = dots.sum(dim=-1) / n
+    with_mean = (dots @ (real / n)[..., None])[..., 0] * real
     of_mean = with_mean.sum(dim=-1, keepdim=True) / n
     offset = (with_mean - of_mean) * real
-    products = dots.new_empty(len(dots), layers, most + 1, most + 1, dtype=dtype)
-    inner = products[..., 1:, 1:].copy_((dots - with_mean[..., None]).sub_(offset[..., None, :]))
-    if is_padded:
-        inner.mul_(real[..., None]).mul_(real[..., None, :])
+    dots.sub_(with_mean[..., None]).sub_(offset[:, None])
+    if sizes[0] < most:
+        dots *= real[..., None] & real[:, None]
+    products = dots.new_empty(groups, most + 1, most + 1, dtype=dtype)
     border = torch.cat([n * of_mean, n.sqrt() * offset], dim=-1)
-    products[..., 0], products[..., 0, :] = border, border
+    products[:, 1:, 1:], products[..., 0], products[:, 0] = dots, border, border
     return products
+
+
+def _means_by(label: Indices, labels: int, values: Tensor) -> Tensor:
+    """Average the columns that share a label, leaving out NaN."""
+    index = torch.as_tensor(label, device=values.device)
+    zeros = values.new_zeros(len(values), labels)
+    is_number = ~values.isnan()
+    sums = zeros.index_add(1, index, values.where(is_number, 0))
+    return sums / zeros.index_add(1, index, is_number.to(values))
