@@ -37,7 +37,10 @@ class VectorStream:
     read: Callable[[Indices], Iterator[tuple[Indices, Tensor]]]
 
     def batches(self, sentences: Indices | None = None) -> Iterator[Batch]:
-        """Give these sentences, by default all, in any order. Every vector has a direction."""
+        """Give these sentences, by default all, in any order. Every vector has a direction.
+
+        A batch's vectors may be overwritten by the next batch's.
+        """
         table = self.table
         wanted = np.arange(len(table.sentences)) if sentences is None else sentences
         for some, vectors in self.read(wanted):

@@ -124,14 +124,14 @@ class _Part:
         self.first = [m for m in measures if m not in STANDARDISED]
         self.sums = self._accumulators(self.first)
         self.moments: list[Tensor] = []  # by which the second pass z-scores
-        if self.first != list(measures) and plan.fits_on_disk(
-            len(everything) - len(plan.word_rows)
-        ):
-            self.words = self.sample = self._keep(everything, on_disk=True)
+        spare = len(everything) - len(plan.word_rows)
+        self.keeps_all = self.first != list(measures) and plan.fits_on_disk(spare)
+        if self.keeps_all or plan.sample_fits_on_disk:
+            rows = everything if self.keeps_all else np.union1d(plan.word_rows, plan.sampled_rows)
+            self.words = self.sample = self._keep(rows, on_disk=True)
         else:
             self.words = self._keep(plan.word_rows, on_disk=True)
-            sampled = np.union1d(plan.sample, plan.unrepeated)
-            self.sample = self._keep(sampled, on_disk=plan.fits_on_disk(len(sampled)))
+            self.sample = self._keep(plan.sampled_rows, on_disk=False)
 
     def own_rows_of(self, batch: Batch) -> Batch:
         if len(self.own_row) == len(self.table):
@@ -185,7 +185,7 @@ class _Part:
         (found,) = self.sample.apply(moments, [self.plan.sample], 2 * self.layout.width)
         self.moments = list(found.float().to(self.layout.device).chunk(2, dim=-1))
         self.sums = self._accumulators(measures)
-        if self.words is not self.sample:
+        if not self.keeps_all:
             return False
         share = np.flatnonzero(self.holder[self.table.starts[:-1]] == self.processes.rank)
         for sentences in np.array_split(share, 1 + self.lengths[share].sum() // _ROWS_AT_ONCE):

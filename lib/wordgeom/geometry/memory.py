@@ -43,7 +43,7 @@ def memory_bytes(
 def group_bytes(layout: Layout, groups: Sequence[Group]) -> int:
     """Estimate what groups add: their sums by word, and any sample that has no room on disk."""
     rows = sum(2 * len(group.table.contexts) for group in groups)
-    rows += sum(len(g.plan.sample) for g in groups if not g.plan.fits_on_disk(len(g.plan.sample)))
+    rows += sum(len(g.plan.sample) for g in groups if not g.plan.sample_fits_on_disk)
     return 4 * layout.layers * layout.width * rows
 
 

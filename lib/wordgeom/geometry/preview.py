@@ -104,7 +104,8 @@ def preview(job: Job, measures: Sequence[Measure]) -> Preview:
     row_bytes = 4 * layers * model.width
     room = int(options.scratch_gb * 1e9) // row_bytes
     kept = min(room, sum(min(n, protocol.most_contexts or n) for n in contexts))
-    on_disk, passes = kept + min(occurrences, SAMPLED_WORDS), 1
+    others = (occurrences - kept) * min(occurrences, SAMPLED_WORDS) // occurrences  # in the sample
+    on_disk, passes = kept + others, 1
     if STANDARDISED[0] in measures:
         on_disk, passes = (occurrences, 1) if occurrences <= room else (on_disk, 2)
     block, device = np.zeros(sentences, np.int64), summing_device(model.device)

@@ -39,6 +39,14 @@ class Plan:
         """The rows of the words and of their baseline."""
         return np.unique(np.concatenate([*self.kept.values(), *self.baseline]))
 
+    @cached_property
+    def sampled_rows(self) -> Indices:
+        return np.union1d(self.sample, self.unrepeated)
+
+    @property
+    def sample_fits_on_disk(self) -> bool:
+        return self.fits_on_disk(len(np.setdiff1d(self.sampled_rows, self.word_rows)))
+
     def group_sizes(self, words: Iterable[int]) -> Indices:
         """Say how many random words each of these words is compared with."""
         sizes = np.array([len(self.kept[word]) for word in words], dtype=np.int64)

@@ -70,11 +70,14 @@ def _batches(
         mininterval=0.5 if sys.stderr.isatty() else 15,
         disable=label is None,
     ) as progress:
-        done = 0
+        done, room = 0, torch.empty(0)
         while done < len(rows):
             some = rows[done : done + max(1, budget // len(rows[done][0].ids))]
+            words = sum(len(sentence.spans) for alike in some for sentence in alike)
             try:
-                vectors = _word_vectors(model, some, layers, budget)
+                if len(room) < words:  # used memory is four times as quick to fill as new
+                    room = torch.empty(words, len(layers), model.width, device=model.device)
+                vectors = _word_vectors(model, some, layers, budget, room[:words])
             except (RuntimeError, IndexError, ValueError) as error:
                 longest = max(stop - start for start, stop in some[0][0].part_spans())
                 if not is_out_of_memory(error):
@@ -101,9 +104,9 @@ def _halved(pieces: int, longest: int) -> int:
 
 
 def _word_vectors(
-    model: Backend, by_row: list[list[Encoded]], layers: list[int], budget: int
+    model: Backend, by_row: list[list[Encoded]], layers: list[int], budget: int, vectors: Tensor
 ) -> Tensor:
-    """Run one batch, and average each word's pieces into (words, layers, width)."""
+    """Run one batch, and average each word's pieces into `vectors`, (words, layers, width)."""
     states = _states(model, [alike[0] for alike in by_row], layers, budget)
     length = len(by_row[0][0].ids)
     spans = chain.from_iterable(s.spans for alike in by_row for s in alike)
@@ -113,20 +116,12 @@ def _word_vectors(
     offsets = sizes.cumsum() - sizes
     positions = np.arange(sizes.sum()) + (row * length + starts - offsets).repeat(sizes)
     pieces, firsts = (torch.as_tensor(v, device=model.device) for v in (positions, offsets))
-    vectors = _empty((len(sizes), len(layers), model.width), model.device)
     for column, state in enumerate(states):
         flat = state[:, :length].detach().flatten(0, 1).to(model.device, torch.float32)
         means = functional.embedding_bag(pieces, flat, firsts, mode="mean")
         # A narrower layer is padded with zeros, which changes no cosine and no singular value.
         vectors[:, column, : flat.shape[-1]], vectors[:, column, flat.shape[-1] :] = means, 0
     return vectors
-
-
-def _empty(shape: tuple[int, ...], device: torch.device) -> Tensor:
-    """Allocate float32. NumPy asks for huge pages, which a CPU fills five times as fast."""
-    if device.type == "cpu":
-        return torch.from_numpy(np.empty(shape, np.float32))
-    return torch.empty(shape, device=device)
 
 
 def _states(model: Backend, rows: list[Encoded], layers: list[int], budget: int) -> list[Tensor]:
