@@ -67,6 +67,14 @@ def replacing_file(path: Path, suffix: str = "") -> Iterator[Path]:
         (draft / f"draft{suffix}").replace(path)
 
 
+@contextmanager
+def temporary_folder(path: Path) -> Iterator[Path]:
+    """Give a folder beside `path` that is deleted afterwards, or by the next run after a kill."""
+    clear_abandoned_drafts(path.parent)
+    with locked(path), _draft(_beside(path, _DRAFT), path) as draft:
+        yield draft
+
+
 def cache_entry(folder: Path, write: Callable[[Path], dict[str, Any]]) -> dict[str, Any]:
     """Return a folder's record. Unless the folder is whole, `write` fills it and gives that."""
     clear_abandoned_drafts(folder.parent)

@@ -1,6 +1,5 @@
 """Where a pass computes, how often it waits for its device, and in what precision."""
 
-
 import numpy as np
 import pytest
 import torch

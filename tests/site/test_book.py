@@ -166,6 +166,10 @@ def test_the_site_holds_no_sentence_and_no_local_path(site):
         assert [secret for secret in secrets if secret.encode() in content] == [], path
 
 
+def test_the_build_leaves_no_vectors_in_the_cache(site):
+    assert [*(site.parent / "cache" / "scratch").iterdir()] == []
+
+
 def test_the_site_loads_nothing_from_another_host(site):
     for page in site.glob("*/*.html"):
         assert not re.findall(

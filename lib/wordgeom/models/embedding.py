@@ -13,6 +13,7 @@ from wordgeom.models.forward_pass import stream_from_model
 from wordgeom.models.job import Job
 from wordgeom.models.loading import open_model
 from wordgeom.models.reading import encode, layers_of, pooled, warnings_of
+from wordgeom.models.shared_pass import shared
 from wordgeom.models.sources import ModelLike, resolve
 from wordgeom.option_sets import takes_options
 from wordgeom.options import Options
@@ -100,6 +101,7 @@ class _Embedding:
         rows = [row for pair in zip(indices, encoded, strict=True) for row in self._rows(*pair)]
         sentences = [sentence for sentence in encoded if sentence.words]
         stream = stream_from_model(self.model, sentences, self.layers, options.batch_tokens, label)
+        stream = shared(stream, sentences, self.source, options)
         occurrences = pd.DataFrame(rows, columns=_COLUMNS)
         others = pd.DataFrame([tags for sentence in sentences for tags in sentence.columns()])
         occurrences = occurrences.join(

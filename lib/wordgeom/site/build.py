@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import ExitStack, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from wordgeom.book import your_run
 from wordgeom.book.parameters import FILES, MEASURE_INTO, Parameters
 from wordgeom.book.stored_results import stored_results
 from wordgeom.errors import WordgeomError, flag, notify, suggestion
+from wordgeom.models.shared_pass import SHARED_PASS, recording
 from wordgeom.models.sources import resolve
 from wordgeom.option_sets import takes_options
 from wordgeom.options import Options
@@ -22,7 +24,7 @@ from wordgeom.results import read_result
 from wordgeom.site.render import REPORT, Stage, chapters, notebook_of
 from wordgeom.site.runner import execute, execute_all
 from wordgeom.static.vector_files import locate
-from wordgeom.store import key_of, locked, replacing
+from wordgeom.store import key_of, locked, replacing, temporary_folder
 
 _MARKER = ".wordgeom-site"
 _MOST_AT_ONCE = 2  # chapters; each may hold a model or a reader's vectors
@@ -73,25 +75,29 @@ def build(
         locate(source)
     if parameters.senteval:
         senteval_files(parameters.senteval)
-    # First, so that a mistake shows at once. The notebooks then find these in the cache.
     sources = {name: notebook_of(name).read_text(encoding="utf-8") for name in built}
-    code = "".join(sources.values())
-    if "your_run.geometry(" in code or not wanted:
-        for model in your_run.models(parameters):
-            resolve(model, chosen.revision)
-        your_run.reader_results(parameters)
-
+    code, own_name = "".join(sources.values()), key_of({"site": str(site)})
     # A reader's probes take as long as all the other chapters, so they start first.
     order = sorted(built, key=lambda name: "wg.probe(" not in sources[name])
-    with locked(site), replacing(site) as draft:
+    with ExitStack() as stack:
+        stack.enter_context(locked(site))
+        vectors_read = stack.enter_context(temporary_folder(cache_folder("scratch") / own_name))
+        # First, so that a mistake shows at once. The notebooks then find these in the cache.
+        if "your_run.geometry(" in code or not wanted:
+            for model in your_run.models(parameters):
+                resolve(model, chosen.revision)
+            with recording(vectors_read) if "wg.distil_layers(" in code else nullcontext():
+                your_run.reader_results(parameters)
+        draft = stack.enter_context(replacing(site))
         work = draft / ".work"
         # Recomputing takes hours, so its results outlive a failed build for the next one to use.
-        resumable = cache_folder("recompute") / key_of({"site": str(site)})
+        resumable = cache_folder("recompute") / own_name
         results = resumable if recompute else work / "results"
         stage = Stage(work / "sources", parameters.quick, wanted)
         at_once = 1 if recompute else min(_MOST_AT_ONCE, os.cpu_count() or 1)
-        # Threads that spin while they wait would take the cores from the other chapters.
-        common = {FILES: str(stage.files)} | ({"OMP_WAIT_POLICY": "passive"} if at_once > 1 else {})
+        common = {FILES: str(stage.files), SHARED_PASS: str(vectors_read)}
+        if at_once > 1:  # threads that spin while they wait would take the other chapter's core
+            common["OMP_WAIT_POLICY"] = "passive"
         notebooks = {
             notebook_of(name): common | {MEASURE_INTO: str(results) if name in measured else ""}
             for name in order
