@@ -1,10 +1,12 @@
 """Choosing a device, its memory, and settings that make a CPU faster and change only rounding."""
 
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
@@ -76,12 +78,30 @@ def two_at_a_time(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
 
     A small product or a read from disk leaves cores idle, and another item can use them.
     """
-    threads = torch.get_num_threads()
-    if min(threads, len(items)) < 2:
+    if min(torch.get_num_threads(), len(items)) < 2:
         yield from map(work, items)
         return
-    with ThreadPoolExecutor(2, initializer=_limit_this_thread, initargs=(threads // 2,)) as pool:
+    with _two_threads() as pool:
         yield from pool.map(work, items)
+
+
+def in_turns(*sources: Iterator[T]) -> Iterator[T]:
+    """Give an item of each source in turn, while two threads compute the next ones.
+
+    A source goes on only once its last item has been used.
+    """
+    with _two_threads() as pool:
+        waiting = deque((source, pool.submit(list, islice(source, 1))) for source in sources)
+        while waiting:
+            source, computed = waiting.popleft()
+            for item in computed.result():  # there is none once the source has ended
+                yield item
+                waiting.append((source, pool.submit(list, islice(source, 1))))
+
+
+def _two_threads() -> ThreadPoolExecutor:
+    half = torch.get_num_threads() // 2
+    return ThreadPoolExecutor(2, initializer=_limit_this_thread, initargs=(half,))
 
 
 def _limit_this_thread(threads: int) -> None:

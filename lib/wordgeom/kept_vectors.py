@@ -94,6 +94,8 @@ class KeptVectors:
         self.layout, self.store = layout, store
         self.holder, self.processes = holder, processes
         self.device = summing_device(layout.device)
+        # A GPU is busy with one batch, and processes must exchange their rows in one order.
+        self.map = two_at_a_time if self.device.type == "cpu" and processes.size == 1 else map
         self.is_wanted = np.isin(np.arange(layout.occurrences), own_rows)
         self.slot, self.stored = np.full(layout.occurrences, -1), 0
 
@@ -129,11 +131,8 @@ class KeptVectors:
         parts = list(self._parts(sizes, padded, all_layers))
         parts += [_Part(sizes[:0], slice(0, 1))] * (-len(parts) % processes.size)
         turns = [parts[i : i + processes.size] for i in range(0, len(parts), processes.size)]
-        # A GPU is busy with one batch, and processes must exchange their rows in one order. Only
-        # a caller's function needs all layers, and it may not be safe in threads.
-        in_threads = self.device.type == "cpu" and processes.size == 1 and not all_layers
-        work = partial(self._apply_in_turn, kernel, groups, details)
-        results = two_at_a_time(work, turns) if in_threads else map(work, turns)
+        mapping = map if all_layers else self.map  # a caller's function may not be thread-safe
+        results = mapping(partial(self._apply_in_turn, kernel, groups, details), turns)
         for turn, result in zip(turns, results, strict=True):
             if result is not None:
                 chosen, layers = turn[processes.rank]

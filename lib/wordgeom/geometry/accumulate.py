@@ -143,13 +143,12 @@ class _Part:
     def update(self, batch: Batch) -> None:
         if not len(batch.rows):
             return
+        takers: list[Accumulator | KeptVectors] = [*self.sums.values()]
         if self.moments:
             batch = replace(batch, vectors=(batch.vectors - self.moments[0]).div_(self.moments[1]))
         else:
-            for kept in {self.words, self.sample}:
-                kept.update(batch)
-        for accumulator in self.sums.values():
-            accumulator.update(batch)
+            takers = [*{self.words, self.sample}, *takers]
+        list(self.words.map(lambda taker: taker.update(batch), takers))
 
     def add_up(self) -> None:
         """Join the processes' sums into values."""

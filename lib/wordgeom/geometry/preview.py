@@ -140,12 +140,13 @@ def _seconds_per_piece(model: Backend, reading: Reading) -> float:
     typical = by_length[len(by_length) * 2 // 3 :][:5000]
     typical = typical[: max(1, len(typical) // 2)]
     pieces = default_batch_tokens(model.device, model.depth + 1, model.width) // 4 + 1
+    at_once = max(1, pieces // len(typical[-1].ids))
     rates, started = [], time.perf_counter()
-    clock = started
-    for batch in stream_from_model(model, typical, reading.layers, pieces).batches():
+    for first in range(0, len(typical), at_once):
+        some, clock = typical[first : first + at_once], time.perf_counter()
+        stream_from_model(model, some, reading.layers, pieces).all_vectors()
         now = time.perf_counter()
-        rates.append((now - clock) / sum(map(len, {typical[i].ids for i in batch.sentences})))
-        clock = now
+        rates.append((now - clock) / sum(map(len, {sentence.ids for sentence in some})))
         if len(rates) > 1 and now - started > _SECONDS_TO_PROBE:
             break
     return min(rates)

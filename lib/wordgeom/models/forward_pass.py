@@ -11,14 +11,16 @@ from torch import Tensor
 from torch.nn import functional
 from tqdm import tqdm
 
-from wordgeom.devices import BYTES_FOR_A_STATE, default_batch_tokens, is_out_of_memory
+from wordgeom.devices import BYTES_FOR_A_STATE, default_batch_tokens, in_turns, is_out_of_memory
 from wordgeom.errors import WordgeomError, first_line, flag, notify
 from wordgeom.metrics.tensors import Indices
 from wordgeom.models.backend import Backend, Encoded, Ids
+from wordgeom.models.transformer import Transformer
 from wordgeom.text.occurrences import Occurrences
 from wordgeom.word_vectors import VectorStream
 
 _BYTES_FOR_ONE_TEXT = 4e9
+_FEWEST_BATCHES_FOR_THREADS = 8
 
 
 def stream_from_model(
@@ -61,34 +63,59 @@ def _batches(
         readers.setdefault((sentences[index].ids, sentences[index].cuts), []).append(index)
     # The longest go first, so that a run that cannot fit fails at once.
     queue = [readers[key] for key in sorted(readers, key=lambda key: (-len(key[0]), key))]
-    rows = [[sentences[index] for index in alike] for alike in queue]
+    pieces = [len(sentences[alike[0]].ids) for alike in queue]
+    if replica := _replica_for(model, pieces, budget):
+        halves = zip((model, replica), (queue[::2], queue[1::2]), strict=True)
+        batches = in_turns(*(_run(one, sentences, own, layers, budget // 2) for one, own in halves))
+    else:
+        batches = _run(model, sentences, queue, layers, budget)
     with tqdm(
-        total=sum(len(alike[0].ids) for alike in rows),
+        total=sum(pieces),
         desc=label,
         unit=" pieces",
         unit_scale=True,
         mininterval=0.5 if sys.stderr.isatty() else 15,
         disable=label is None,
     ) as progress:
-        done, room = 0, torch.empty(0)
-        while done < len(rows):
-            some = rows[done : done + max(1, budget // len(rows[done][0].ids))]
-            words = sum(len(sentence.spans) for alike in some for sentence in alike)
-            try:
-                if len(room) < words:  # used memory is four times as quick to fill as new
-                    room = torch.empty(words, len(layers), model.width, device=model.device)
-                vectors = _word_vectors(model, some, layers, budget, room[:words])
-            except (RuntimeError, IndexError, ValueError) as error:
-                longest = max(stop - start for start, stop in some[0][0].part_spans())
-                if not is_out_of_memory(error):
-                    raise WordgeomError(
-                        f"the model fails on {longest:,} pieces: {first_line(error)}"
-                    ) from error
-                budget = _halved(min(budget, len(some) * len(some[0][0].ids)), longest)
-                continue
-            yield np.array(list(chain.from_iterable(queue[done : done + len(some)]))), vectors
-            done += len(some)
-            progress.update(sum(len(alike[0].ids) for alike in some))
+        for some, vectors in batches:
+            yield np.array(list(chain.from_iterable(some))), vectors
+            progress.update(sum(len(sentences[alike[0]].ids) for alike in some))
+
+
+def _replica_for(model: Backend, pieces: list[int], budget: int) -> Backend | None:
+    """Give a second copy where that is quicker: two CPU threads need not wait for each other."""
+    is_long = sum(pieces) > _FEWEST_BATCHES_FOR_THREADS * budget and 2 * max(pieces) <= budget
+    can_halve = model.device.type == "cpu" and torch.get_num_threads() % 2 == 0
+    return model.replica() if is_long and can_halve and isinstance(model, Transformer) else None
+
+
+def _run(
+    model: Backend,
+    sentences: Sequence[Encoded],
+    queue: list[list[int]],
+    layers: list[int],
+    budget: int,
+) -> Iterator[tuple[list[list[int]], Tensor]]:
+    """Give each batch of the queue with its word vectors. An entry's sentences share one row."""
+    rows = [[sentences[index] for index in alike] for alike in queue]
+    done, room = 0, torch.empty(0)
+    while done < len(rows):
+        some = rows[done : done + max(1, budget // len(rows[done][0].ids))]
+        words = sum(len(sentence.spans) for alike in some for sentence in alike)
+        try:
+            if len(room) < words:  # used memory is four times as quick to fill as new
+                room = torch.empty(words, len(layers), model.width, device=model.device)
+            vectors = _word_vectors(model, some, layers, budget, room[:words])
+        except (RuntimeError, IndexError, ValueError) as error:
+            longest = max(stop - start for start, stop in some[0][0].part_spans())
+            if not is_out_of_memory(error):
+                raise WordgeomError(
+                    f"the model fails on {longest:,} pieces: {first_line(error)}"
+                ) from error
+            budget = _halved(min(budget, len(some) * len(some[0][0].ids)), longest)
+            continue
+        yield queue[done : done + len(some)], vectors
+        done += len(some)
 
 
 def _halved(pieces: int, longest: int) -> int:

@@ -3,8 +3,9 @@
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
+from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
@@ -36,6 +37,20 @@ class Transformer(TokenizedModel):
         super().__init__(network, tokenizer, device, _vocabulary_size(network), _positions(network))
         if has_decoder and not self.causal:
             self.kind = ENCODER_OF_BOTH
+
+    def replica(self) -> Self | None:
+        """Copy all but the weights, for a second thread. None if two passes could interfere.
+
+        Transformers' own models with plain attention change nothing outside themselves. Others
+        may: Reformer, for one, seeds torch's random numbers.
+        """
+        network = self.network
+        is_plain = getattr(_text_config(network), "_attn_implementation", None) == "sdpa"
+        is_own = type(network).__module__.startswith("transformers.")
+        is_spread = hasattr(network, "hf_device_map")
+        if not (is_plain and is_own) or is_spread or self._written or self._rebuilds:
+            return None
+        return deepcopy(self, {id(part): part for part in (*network.parameters(), self.tokenizer)})
 
     def _first_states(self, other: int) -> Sequence[Tensor]:
         try:
@@ -130,6 +145,9 @@ class Transformer(TokenizedModel):
 
 class CallersTransformer(Transformer):
     """One that the caller holds. Each forward pass leaves it exactly as it was."""
+
+    def replica(self) -> None:
+        """Give none, since the caller's hooks may not be safe in threads."""
 
     def _prepare(self) -> None:
         with torch.compiler.set_stance("force_eager"):
