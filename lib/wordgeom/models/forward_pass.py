@@ -21,7 +21,6 @@ from wordgeom.word_vectors import VectorStream
 
 _BYTES_FOR_ONE_TEXT = 4e9
 _FEWEST_BATCHES_FOR_THREADS = 8
-_PIECES_FOR_A_CORE = 512  # more are slower, since their states leave its cache
 
 
 def stream_from_model(
@@ -66,9 +65,8 @@ def _batches(
     queue = [readers[key] for key in sorted(readers, key=lambda key: (-len(key[0]), key))]
     pieces = [len(sentences[alike[0]].ids) for alike in queue]
     if replica := _replica_for(model, pieces, budget):
-        each = min(budget, _PIECES_FOR_A_CORE * torch.get_num_threads()) // 2
         halves = zip((model, replica), (queue[::2], queue[1::2]), strict=True)
-        batches = in_turns(*(_run(one, sentences, own, layers, each) for one, own in halves))
+        batches = in_turns(*(_run(one, sentences, own, layers, budget // 2) for one, own in halves))
     else:
         batches = _run(model, sentences, queue, layers, budget)
     with tqdm(
