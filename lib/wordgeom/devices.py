@@ -81,8 +81,10 @@ def two_at_a_time(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     if min(torch.get_num_threads(), len(items)) < 2:
         yield from map(work, items)
         return
+    # A tensor that the caller made in inference mode can be changed only in that mode.
+    in_callers_mode = torch.inference_mode(torch.is_inference_mode_enabled())(work)
     with _two_threads() as pool:
-        yield from pool.map(work, items)
+        yield from pool.map(in_callers_mode, items)
 
 
 def in_turns(*sources: Iterator[T]) -> Iterator[T]:

@@ -37,10 +37,12 @@ def readers(monkeypatch):
     return found
 
 
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
 @pytest.mark.parametrize("layers", [None, 1])
 @pytest.mark.parametrize("family", ["wordpiece", "bpe"])
-def test_two_replicas_give_the_vectors_of_one_model(models, corpus, readers, family, layers):
-    found = embed(models[family], corpus, batch_tokens=128, layers=layers)
+def test_two_replicas_give_the_vectors_of_one_model(models, corpus, readers, family, layers, mode):
+    with mode():
+        found = embed(models[family], corpus, batch_tokens=128, layers=layers)
     assert len({model for model, _ in readers}) == 2
     assert threading.current_thread() not in {thread for _, thread in readers}
     assert torch.get_num_threads() == 2
