@@ -48,6 +48,13 @@ def models(tmp_path_factory):
 
 
 @pytest.fixture
+def set_threads():
+    before = torch.get_num_threads()
+    yield torch.set_num_threads
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def write(tmp_path):
     def write(content, name="corpus.txt") -> Path:
         if isinstance(content, list):

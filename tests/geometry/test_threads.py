@@ -10,13 +10,6 @@ from runs import assert_same_tables, run
 from wordgeom.devices import two_at_a_time
 
 
-@pytest.fixture
-def set_threads():
-    before = torch.get_num_threads()
-    yield torch.set_num_threads
-    torch.set_num_threads(before)
-
-
 def test_two_items_run_at_once_on_half_the_threads_and_come_back_in_order(set_threads):
     set_threads(4)
     both = threading.Barrier(2, timeout=60)

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 
 from wordgeom.metrics.accumulator import Accumulator, Batch, Layout
-from wordgeom.metrics.tensors import add_rows, as_float64, unit
+from wordgeom.metrics.tensors import add_rows, as_float64, gram_matrix, unit
 
 _ROUNDING = 1e-12  # a smaller share of the squared length is float32's, and no variance
-_ROWS_AT_ONCE, _COLUMNS_AT_ONCE = 1024, 192  # so that a part stays in a CPU's cache
+_ROWS_AT_ONCE = 1024  # so that a part stays in a CPU's cache
 
 
 class Spectrum:
@@ -23,12 +23,7 @@ class Spectrum:
         scatter = mean.new_zeros(*mean.shape, width)
         for part in parts:
             deviations = (part.to(mean.device) - mean.to(part.dtype)).movedim(0, -2)
-            # The matrix is symmetric, and `eigvalsh` reads only its lower triangle.
-            for start in range(0, width, _COLUMNS_AT_ONCE):
-                end = start + _COLUMNS_AT_ONCE
-                scatter[..., start:end, :end] += (
-                    deviations.mT[..., start:end, :] @ deviations[..., :end]
-                )
+            scatter += gram_matrix(deviations.mT)
         variances = torch.linalg.eigvalsh(scatter / len(vectors)).clamp(min=0)
         varies = variances.sum(dim=-1) > _ROUNDING * mean.square().sum(dim=-1)
         self.variances: Tensor = variances.where(varies[..., None], torch.nan)
