@@ -106,6 +106,15 @@ def test_the_memory_check_counts_both_samples_before_any_pass(pair, monkeypatch)
     assert needed[1] - needed[0] == 2 * occurrences * 3 * 16 * 4
 
 
+def test_the_memory_check_leaves_out_a_sample_that_goes_to_disk(pair, monkeypatch):
+    needed = []
+    monkeypatch.setattr("wordgeom.geometry.measure.require_memory", needed.append)
+    scratch = wg.measure(pair[0], TEXTS).run["scratch_bytes"]
+    tight = wg.measure(pair[0], TEXTS, scratch_gb=1.9 * scratch / 1e9)
+    assert tight.run["scratch_bytes"] == scratch
+    assert needed[1] == needed[0]
+
+
 def fresh_words(seed):
     """Each of 25 new words is in five sentences, among words that occur once."""
     draw = random.Random(seed)

@@ -116,7 +116,9 @@ class _Side:
         try_out(job.measures, job.options.min_contexts, *shape, self.device)
         sizes, device = (len(table), len(table.contexts)), summing_device(self.device)
         layout = Layout(*sizes, plan.block, *shape, device)
-        return memory_bytes(layout, job.measures, job.options, self.weights, len(plan.word_rows))
+        return memory_bytes(
+            layout, job.measures, job.options, self.weights, plan.sample_fits_on_disk
+        )
 
     def measured(self, plan: Plan) -> Measured:
         model, job = open_model(self.job.source, self.job.options), self.job

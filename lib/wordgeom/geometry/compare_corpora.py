@@ -105,7 +105,7 @@ def _run(jobs: Sequence[Job]) -> Result:
     ]
     layout, weights = layout_of(streams[0], plans[0]), weight_bytes(model.network)
     layout = layout._replace(occurrences=sum(map(len, tables)))
-    require_memory(memory_bytes(layout, MEASURES, half, weights, len(plans[0].word_rows)))
+    require_memory(memory_bytes(layout, MEASURES, half, weights, plans[0].sample_fits_on_disk))
 
     offsets, words = (0, len(tables[0])), list(tables[0].contexts)
     rows = [np.r_[tables[0].contexts[w], np.add(tables[1].contexts[w], offsets[1])] for w in words]

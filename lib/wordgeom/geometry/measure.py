@@ -184,7 +184,7 @@ def _planned(
     else:
         plan, grouping = plan_with_groups(stream.table, by, labelled, row_bytes, options)
     layout = layout_of(stream, plan)
-    needed = memory_bytes(layout, measures, options, weights, len(plan.word_rows))
+    needed = memory_bytes(layout, measures, options, weights, plan.sample_fits_on_disk)
     require_memory(needed + group_bytes(layout, grouping.groups if grouping else []))
     return plan, grouping
 

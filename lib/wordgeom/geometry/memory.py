@@ -19,13 +19,17 @@ _KERNELS = 600e6  # their float64 copies of one read of kept vectors
 
 
 def memory_bytes(
-    layout: Layout, measures: Sequence[Measure], options: Options, weights: int, kept_rows: int
+    layout: Layout,
+    measures: Sequence[Measure],
+    options: Options,
+    weights: int,
+    sample_on_disk: bool,
 ) -> int:
-    """Estimate the peak. `weights` is in bytes, and `kept_rows` are those of the words' MEV."""
+    """Estimate the peak. `weights` is in bytes."""
     row = 4 * layout.layers * layout.width
     sampled = min(layout.occurrences, SAMPLED_WORDS) * row
     tables = [2 * layout.words * row]
-    if kept_rows * row + sampled > options.scratch_gb * 1e9:
+    if not sample_on_disk:
         tables.append(sampled)
     held = sum(size for size in tables if device_with_room(layout.device, size).type == "cpu")
     text = layout.occurrences * (_BYTES_PER_OCCURRENCE + 8 * layout.layers)

@@ -110,6 +110,7 @@ def preview(job: Job, measures: Sequence[Measure]) -> Preview:
         on_disk, passes = (occurrences, 1) if occurrences <= room else (on_disk, 2)
     block, device = np.zeros(sentences, np.int64), summing_device(model.device)
     layout = Layout(occurrences, len(contexts), block, layers, model.width, device)
+    weights = weight_bytes(model.network)
     return Preview(
         model=f"{job.source.name}: {model.kind}, layers 0-{model.depth}, "
         f"{model.width} dimensions, on {model.device}",
@@ -122,7 +123,7 @@ def preview(job: Job, measures: Sequence[Measure]) -> Preview:
         qualifying_words=len(contexts),
         seconds=passes * pieces * _seconds_per_piece(model, reading)
         + kept * _seconds_per_kept_vector(model, layers),
-        memory_bytes=memory_bytes(layout, measures, options, weight_bytes(model.network), kept),
+        memory_bytes=memory_bytes(layout, measures, options, weights, on_disk <= room),
         scratch_bytes=(on_disk if on_disk <= room else kept) * row_bytes,
         warnings=reading.warnings,
     )
