@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sklearn.decomposition import PCA, TruncatedSVD
+from torch.utils.flop_counter import FlopCounterMode
 
 import naive
 import wordgeom
@@ -93,6 +94,34 @@ def test_top_eigenvector_on_awkward_spectra(spectrum, dtype, error, size):
     vector = top_eigenvector(matrix.to(dtype))
     assert_allclose(matrix @ vector, top * vector, atol=error, rtol=0)
     assert_allclose(vector.norm(), 1)
+
+
+@pytest.mark.parametrize("size", [20, 200])
+@pytest.mark.parametrize("gap", [0.5, 0.1, 0.01, 1e-3, 1e-5])
+def test_the_shorter_search_still_gives_the_top_eigenvalue(size, gap):
+    basis, _ = np.linalg.qr(np.random.default_rng(0).normal(size=(10, size, size)))
+    spectrum = [*np.linspace(0, 0.5, size - 2), 1 - gap, 1]
+    matrices = torch.tensor(basis * spectrum @ basis.swapaxes(1, 2))
+    vectors = top_eigenvector(matrices.float(), for_its_value=True)
+    values = torch.einsum("bi,bij,bj->b", vectors, matrices, vectors)
+    assert_allclose(values, 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 7])
+def test_a_few_repeated_vectors_need_no_large_squaring(distinct):
+    generator = torch.Generator().manual_seed(0)
+    rows = torch.randn(5, distinct, 64, generator=generator)[:, torch.arange(400) % distinct]
+    with FlopCounterMode(display=False) as counter:
+        top_eigenvector(rows @ rows.mT)
+    assert counter.get_total_flops() < 5 * 400**3
+
+
+@pytest.mark.parametrize("n", [20, 200])
+@pytest.mark.parametrize("scale", [1e-12, 1e12])
+def test_mev_is_the_same_at_any_scale(n, scale):
+    rows = np.random.default_rng(n).normal(1, size=(n, 300))
+    found = explainable_variance(torch.tensor(rows * scale).float())
+    assert_allclose(found, naive.explainable_variance(rows), atol=1e-6)
 
 
 @pytest.mark.parametrize("n", [7, 56, 140, 280])

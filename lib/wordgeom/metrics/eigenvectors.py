@@ -4,15 +4,13 @@
 batched products. The manual's page on performance gives the times.
 """
 
-from functools import partial
-
 import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from wordgeom.metrics.tensors import as_float64, dot
 
-_SQUARING_UP_TO = 64  # on a CPU, Lanczos's method is quicker beyond this size
+_SQUARING_UP_TO = 80  # on a CPU, Lanczos's method is quicker beyond this size
 _STEPS_BETWEEN_CHECKS = 8
 # By dtype: the squarings that part any two eigenvalues that differ, and a vector's residual.
 _LIMITS = {torch.float32: (24, 2e-6), torch.float64: (53, 1e-10)}
@@ -25,11 +23,12 @@ def top_eigenvector(matrices: Tensor, for_its_value: bool = False) -> Tensor:
     """
     if matrices.requires_grad:  # the iterations below have no true gradient
         return as_float64(torch.linalg.eigh(matrices).eigenvectors[..., -1])
-    found = None
-    if matrices.is_cpu and matrices.shape[-1] > _SQUARING_UP_TO:
-        residual = _LIMITS[matrices.dtype][1]
-        found = _by_lanczos(matrices, residual**0.5 / 10 if for_its_value else residual)
-    return normalize(as_float64(_by_squaring(matrices) if found is None else found), dim=-1)
+    batch, found = matrices.reshape(-1, *matrices.shape[-2:]), None
+    if batch.is_cpu and batch.shape[-1] > _SQUARING_UP_TO:
+        found = _by_lanczos(batch, for_its_value)
+    if found is None:
+        found = _by_squaring(batch, for_its_value)
+    return normalize(as_float64(found), dim=-1).view(matrices.shape[:-1])
 
 
 def times(matrices: Tensor, vectors: Tensor) -> Tensor:
@@ -38,25 +37,24 @@ def times(matrices: Tensor, vectors: Tensor) -> Tensor:
 
 
 def _trace(matrices: Tensor) -> Tensor:
-    return matrices.diagonal(dim1=-2, dim2=-1).sum(dim=-1, keepdim=True)[..., None]
+    return matrices.diagonal(dim1=1, dim2=2).sum(dim=1).view(-1, 1, 1)
 
 
-def _by_squaring(matrices: Tensor) -> Tensor:
+def _by_squaring(matrices: Tensor, for_its_value: bool = False) -> Tensor:
     """Square each matrix until it is nearly vvᵀ, and read v from its largest row."""
-    power = matrices.reshape(-1, *matrices.shape[-2:])
-    trace = _trace(power)
-    power = power / trace.where(trace > 0, 1)
+    trace = _trace(matrices)
+    power = matrices / trace.where(trace > 0, 1)
     power[:, :1, :1].add_(trace <= 0)  # any vector will do for a zero matrix
-    power = _squared(power, _LIMITS[matrices.dtype][0])
+    power = _squared(power, _LIMITS[matrices.dtype][0], 0.05 if for_its_value else 0.003)
     largest = power.diagonal(dim1=1, dim2=2).argmax(dim=1)[:, None, None]
     vector = power.take_along_dim(largest, dim=1)
-    for _ in range(3 if matrices.dtype == torch.float32 else 6):  # each gains a factor over 300
-        vector = vector.bmm(power)
-    return vector.view(matrices.shape[:-1])
+    for _ in range(3 if matrices.dtype == torch.float32 else 6):  # each shrinks the rest as much
+        vector = vector.bmm(power.mT)
+    return vector
 
 
-def _squared(power: Tensor, squarings: int) -> Tensor:
-    """Square matrices of length at most 1 until one eigenvalue is left, at most so many times."""
+def _squared(power: Tensor, squarings: int, rest: float) -> Tensor:
+    """Square matrices of length at most 1 until their smaller eigenvalues add up to `rest`."""
     rounds = 1 if power.is_cpu else 6  # between checks, since each waits for the device
     for _ in range(rounds):
         power = power.bmm(power)
@@ -65,39 +63,46 @@ def _squared(power: Tensor, squarings: int) -> Tensor:
     if (squarings := squarings - 2 * rounds) <= 0:
         return power
     # At length 1, the trace is 1 plus about the share of all the smaller eigenvalues.
-    unfinished = _trace(power).flatten() > 1.003
+    unfinished = _trace(power).flatten() > 1 + rest
     if not unfinished.any():
         return power
     if not power.is_cpu or unfinished.all():
-        return _squared(power, squarings)
-    power[unfinished] = _squared(power[unfinished], squarings)
-    return power
+        return _squared(power, squarings, rest)
+    some = unfinished.nonzero().flatten()
+    return power.index_copy_(0, some, _squared(power.index_select(0, some), squarings, rest))
 
 
-def _by_lanczos(matrices: Tensor, tolerance: float) -> Tensor | None:
+def _by_lanczos(matrices: Tensor, for_its_value: bool) -> Tensor | None:
     """Search a growing subspace, at k² a step where a squaring costs k³. None if it fails."""
-    *batch, size, _ = matrices.shape
-    steps, seeded = min(size // 2, 96), torch.Generator().manual_seed(0)
-    noise = partial(torch.randn, 1, size, generator=seeded)
-    basis, images = torch.empty(2, *batch, steps, size, dtype=torch.float64)
-    # This much noise keeps the basis growing once a low-rank matrix has been used up.
-    scale = 1e-14 * as_float64(_trace(matrices)) + 1e-100
+    count, size, _ = matrices.shape
+    steps, residual = min(size // 2, 96), _LIMITS[matrices.dtype][1]
+    tolerance = residual**0.5 / 10 if for_its_value else residual
+    trace = _trace(matrices)
+    trace = trace.where(trace > 0, 1)
+    noise = torch.randn(steps + 1, 1, size, generator=torch.Generator().manual_seed(0))
+    faint = torch.finfo(matrices.dtype).eps / 10 / size**0.5
+    basis, images = matrices.new_empty(2, count, steps, size)
     # The top eigenvector tends to lean on the rows with a large diagonal.
-    direction = (matrices.diagonal(dim1=-2, dim2=-1)[..., None, :] + scale) * noise()
+    direction = matrices.diagonal(dim1=1, dim2=2)[:, None] / trace * noise[-1]
     for step in range(steps):
-        known = basis[..., :step, :]
-        for _ in range(2):  # one pass leaves rounding error along the known directions
-            direction = direction - (direction @ known.mT) @ known
-        direction = normalize(direction, dim=-1, eps=0)
-        image = as_float64(direction.to(matrices) @ matrices)
-        basis[..., step, :], images[..., step, :] = direction[..., 0, :], image[..., 0, :]
+        known = basis[:, :step]
+        # Faint noise keeps the basis growing once a low-rank matrix has been used up.
+        direction = _apart_from(known, direction).add_(noise[step], alpha=faint)
+        direction = _apart_from(known, direction)  # one pass leaves its rounding error
+        direction /= torch.linalg.vector_norm(direction, dim=2, keepdim=True)
+        basis[:, step, None] = direction
+        images[:, step, None] = direction = direction.bmm(matrices).div_(trace)
         if (step + 1) % _STEPS_BETWEEN_CHECKS == 0:
-            known, mapped = basis[..., : step + 1, :], images[..., : step + 1, :]
-            mix = normalize(_by_squaring(known @ mapped.mT), dim=-1)[..., None, :]
-            vector, mapped = (mix @ known)[..., 0, :], (mix @ mapped)[..., 0, :]
-            value = dot(vector, mapped)
-            if not ((mapped - value[..., None] * vector).norm(dim=-1) > tolerance * value).any():
-                # One more product gives the small weights digits of their own.
-                return times(matrices, vector).where(value[..., None] > 0, vector)
-        direction = image + scale * noise()
+            known, mapped = basis[:, : step + 1], images[:, : step + 1]
+            mix = normalize(_by_squaring(known.bmm(mapped.mT)), dim=2)
+            vector, image = mix.bmm(known), mix.bmm(mapped)
+            value = dot(vector, image)[..., None]
+            if ((image - value * vector).norm(dim=2, keepdim=True) <= tolerance * value).all():
+                # The image is as good an eigenvector, and its small weights have more digits.
+                return image.where(value > 0, vector)
     return None
+
+
+def _apart_from(basis: Tensor, direction: Tensor) -> Tensor:
+    """Take from each direction its parts along the orthonormal rows of its basis."""
+    return direction.baddbmm(direction.bmm(basis.mT), basis, alpha=-1)

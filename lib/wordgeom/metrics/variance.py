@@ -141,7 +141,7 @@ def _centred(dots: Tensor, sizes: Indices, dtype: torch.dtype) -> Tensor:
     groups, most, _ = dots.shape
     n = torch.as_tensor(sizes[:, None], dtype=dots.dtype, device=dots.device)
     real = torch.arange(most, device=dots.device) < n
-    with_mean = (dots @ (real / n)[..., None])[..., 0] * real
+    with_mean = ((real / n)[:, None] @ dots)[:, 0] * real
     of_mean = with_mean.sum(dim=-1, keepdim=True) / n
     offset = (with_mean - of_mean) * real
     dots.sub_(with_mean[..., None]).sub_(offset[:, None])
