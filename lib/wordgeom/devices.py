@@ -1,5 +1,6 @@
 """Choosing a device, its memory, and settings that make a CPU faster and change only rounding."""
 
+import gc
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -113,6 +114,18 @@ def _limit_this_thread(threads: int) -> None:
 
 
 _thread_pools = cache(ThreadpoolController)
+
+
+@contextmanager
+def without_collecting_cycles() -> Iterator[None]:
+    """Pause Python's search for cycles, which would visit millions of new tuples and find none."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 @contextmanager

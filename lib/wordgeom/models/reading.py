@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from wordgeom.devices import without_collecting_cycles
 from wordgeom.errors import WordgeomError, flag
 from wordgeom.models.backend import Backend, Encoded
 from wordgeom.models.released import released_encoder
@@ -80,6 +81,7 @@ def require_enough_words(corpus: Corpus, options: Options) -> None:
     raise too_few_words(corpus, options)
 
 
+@without_collecting_cycles()
 def encode_corpus(model: Backend, source: Source, corpus: Corpus, options: Options) -> Reading:
     """Cut the sentences that count into pieces, and make the table of their words."""
     counts, protocol = Counter(dict.fromkeys(_COUNTED, 0)), protocol_of(options)

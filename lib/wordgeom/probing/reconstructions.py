@@ -3,12 +3,10 @@
 A sentence gives a task at most one example, so none appears both changed and unchanged.
 """
 
-import gc
 import random
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, pairwise
@@ -16,6 +14,7 @@ from typing import Any, NamedTuple
 
 import sentencex
 
+from wordgeom.devices import without_collecting_cycles
 from wordgeom.probing.tasks import FOLDS, TASKS, Example, Task, split_task
 from wordgeom.text.corpora import wikipedia_paragraphs
 from wordgeom.text.downloads import data_file, download_missing, files_of
@@ -111,19 +110,7 @@ SIZES = {
 }
 
 
-@contextmanager
-def _without_collecting_cycles() -> Iterator[None]:
-    """Python would search millions of new tuples for cycles, again and again, and find none."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
-
-
-@_without_collecting_cycles()
+@without_collecting_cycles()
 def reconstructed_tasks(size: Size, names: Iterable[str] = TASKS) -> list[Task]:
     """Make these tasks, and read only the data that they need."""
 
