@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
@@ -67,9 +68,10 @@ class _InFile:
         """Bring the file back into the system's cache. In order, a disk reads it much sooner."""
         with suppress(ValueError, OSError):  # the work may end first, and close the file
             size = os.fstat(self.file.fileno()).st_size
-            if sys.platform != "win32" and size < psutil.virtual_memory().available:
-                for offset in range(0, size, _READ_AHEAD):
-                    os.pread(self.file.fileno(), _READ_AHEAD, offset)
+            if sys.platform == "linux" and size < psutil.virtual_memory().available:
+                with Path(os.devnull).open("wb") as nowhere:
+                    for offset in range(0, size, _READ_AHEAD):
+                        os.sendfile(nowhere.fileno(), self.file.fileno(), offset, _READ_AHEAD)
 
 
 class _Part(NamedTuple):
@@ -128,7 +130,9 @@ class KeptVectors:
         """
         sizes, processes = np.array([len(group) for group in groups]), self.processes
         found = torch.zeros(len(groups), self.layout.layers, values, dtype=dtype)
-        parts = list(self._parts(sizes, padded, all_layers))
+        # Smaller parts stay in a CPU's cache, but a kernel with details has many steps to repeat.
+        longest = _LONGEST_READ // (4 if self.device.type == "cpu" and details is None else 1)
+        parts = list(self._parts(sizes, padded, None if all_layers else longest))
         parts += [_Part(sizes[:0], slice(0, 1))] * (-len(parts) % processes.size)
         turns = [parts[i : i + processes.size] for i in range(0, len(parts), processes.size)]
         mapping = map if all_layers else self.map  # a caller's function may not be thread-safe
@@ -167,13 +171,13 @@ class KeptVectors:
             return kernel(vectors, torch.tensor(n[:, None], device=self.device))
         return kernel(vectors) if details is None else kernel(vectors, details[chosen])
 
-    def _parts(self, sizes: Indices, padded: bool, all_layers: bool) -> Iterator[_Part]:
+    def _parts(self, sizes: Indices, padded: bool, longest: int | None) -> Iterator[_Part]:
         order, layers, width = sizes.argsort(kind="stable"), self.layout.layers, self.layout.width
         rising = sizes[order].tolist()
         # A kernel may hold the n × n products of a group's rows.
         for some in like_sizes(rising, lambda n: n * max(n, width) * layers, self.device, padded):
             n = rising[some.stop - 1]
-            step = layers if all_layers else max(1, _LONGEST_READ // (n * max(width, min(n, 2000))))
+            step = layers if longest is None else max(1, longest // (n * max(width, min(n, 2000))))
             for layer in range(0, layers, step):
                 yield _Part(order[some], slice(layer, min(layers, layer + step)))
 

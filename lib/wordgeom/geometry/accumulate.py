@@ -218,12 +218,12 @@ class _Part:
         words, groups = list(self.plan.kept), list(self.plan.kept.values())
         columns, shape = len(measure.labels), (self.layout.words, self.layout.layers)
         values = torch.full((*shape, columns), torch.nan, dtype=torch.float64)
+        if measure.baseline:  # first, as it reads little while the scratch file is read ahead
+            found = measure_baselines(_stacked(measure.baseline), columns, kept, self.plan)
+            self.found.baselines |= zip(measure.labels, found, strict=True)
         kernel, padded = _stacked(measure.kernel), measure.takes_padding
         values[words] = kept.apply(kernel, groups, columns, padded, measure.needs_all_layers)
         self.found.values |= zip(measure.labels, values.unbind(dim=-1), strict=True)
-        if measure.baseline:
-            found = measure_baselines(_stacked(measure.baseline), columns, kept, self.plan)
-            self.found.baselines |= zip(measure.labels, found, strict=True)
 
     def _of_the_sample(self, measure: Measure, kept: KeptVectors) -> None:
         rows = [self.plan.unrepeated if measure.unrepeated else self.plan.sample]

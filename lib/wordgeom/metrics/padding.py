@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 
 # Little enough to stay in a CPU's cache, and enough to keep a GPU busy.
-_NUMBERS_ON_A_CPU, _NUMBERS_ON_A_GPU = 2_000_000, 100_000_000
+_NUMBERS_ON_A_CPU, _NUMBERS_ON_A_GPU = 4_000_000, 100_000_000
 _PADDED_UP_TO = 1.5  # times the smallest size in a batch
 
 

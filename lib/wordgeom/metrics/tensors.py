@@ -81,7 +81,8 @@ def sum_by(label: Indices, vectors: Tensor, weights: Tensor | None = None) -> Te
 
 def add_rows(total: Tensor, rows: Indices, values: Tensor) -> None:
     """Do `total[rows] += values` in float64. A row may be named more than once."""
-    index = torch.as_tensor(rows, device=total.device)
+    # With an int64 index, a CPU adds number by number, and not whole rows at once.
+    index = torch.as_tensor(rows, dtype=torch.int32, device=total.device)
     # Small float64 copies stay in a CPU's cache.
     step = max(1, 300_000 // total[0].numel() if total.is_cpu else len(rows))
     for some, part in zip(index.split(step), values.to(total.device).split(step), strict=True):
