@@ -40,16 +40,17 @@ def test_the_vectors_came_from_the_same_runs_as_the_figures(protocol):
         assert run["options"].items() <= geometry["options"].items()
 
 
-TWO_APOSTROPHES = pytest.mark.xfail(
-    strict=True, reason="the stored static vectors count don’t and don't as two words"
-)
-
-
-@pytest.mark.parametrize("protocol", ["released", pytest.param("standard", marks=TWO_APOSTROPHES)])
+@pytest.mark.parametrize("protocol", ["released", "standard"])
 def test_the_vectors_have_as_many_words_as_the_figures(protocol):
     for model, run in stored(protocol).run["distillations"].items():
         geometry = stored(f"../geometry/{model.partition('/')[2]}/sts/{protocol}").run
         assert run["counts"]["words"] == geometry["counts"]["words"]
+
+
+def test_the_scored_vocabulary_has_one_spelling_of_each_word():
+    words = stored("../geometry/bert-base-cased/sts/standard").words["word"]
+    (scored,) = stored("standard").tables["vocabulary"]["words"]
+    assert 0.9 < scored / words.str.lower().nunique() <= 1
 
 
 @pytest.mark.data
