@@ -6,7 +6,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -27,6 +27,7 @@ from wordgeom.processes import SINGLE_PROCESS, ProcessGroup
 
 _LONGEST_READ = 16_000_000  # numbers; a larger group is read a few layers at a time
 _READ_AHEAD = 2**20  # bytes at a time
+_FREEING = "wordgeom frees a scratch file"  # the name of such a thread
 
 
 class _InMemory:
@@ -202,15 +203,26 @@ def keeping(
     if device.type != "cpu" or not on_disk:
         yield KeptVectors(own, layout, _InMemory(shape, device), holder, processes)
         return
+    with _scratch_file(size) as file:
+        yield KeptVectors(own, layout, _InFile(shape, file), holder, processes)
+
+
+@contextmanager
+def _scratch_file(size: int) -> Iterator[IO[bytes]]:
+    """Open a file without a name, so that the system frees it however the process ends."""
     folder = cache_folder("scratch")
+    for thread in threading.enumerate():
+        if thread.name == _FREEING and thread.is_alive():
+            thread.join()
     if size > (free := shutil.disk_usage(folder).free):
         raise WordgeomError(
             f"the run needs {size / 1e9:.1f} GB of scratch, and {folder} has {free / 1e9:.1f} GB "
             f"free. Lower {flag('scratch_gb')}, or move the cache with WORDGEOM_CACHE."
         )
-    # The file has no name, so the system frees it however the process ends.
-    with tempfile.TemporaryFile(dir=folder, buffering=512) as file:
-        yield KeptVectors(own, layout, _InFile(shape, file), holder, processes)
+    with ExitStack() as closing:
+        yield closing.enter_context(tempfile.TemporaryFile(dir=folder, buffering=512))
+        # A disk takes seconds to free gigabytes, and the result need not wait for that.
+        threading.Thread(target=closing.pop_all().close, name=_FREEING).start()
 
 
 def _side_by_side(rows: Tensor, holder: Indices, sizes: Indices) -> Tensor:
