@@ -8,7 +8,7 @@ execute:
   stderr_output: remove
 bibtex_bibfiles: [book/references.bib]
 parse:
-  myst_enable_extensions: [dollarmath, substitution]
+  myst_enable_extensions: [dollarmath]
 html:
   home_page_in_navbar: true
 sphinx:

@@ -8,7 +8,7 @@ import pytest
 import wordgeom
 from wordgeom.cli import main
 from wordgeom.options import Options, Recipe, Scoring, Training
-from wordgeom.storage.paths import book_sources
+from wordgeom.site.commands import commands_reference
 
 
 def test_measure_prints_the_layers_and_keeps_progress_off_stdout(models, corpus, tmp_path, capsys):
@@ -84,6 +84,9 @@ def test_help_imports_nothing_heavy():
 
 
 def test_every_flag_is_in_the_manual():
-    commands = (book_sources() / "book/manual/commands.md").read_text()
+    commands = commands_reference()
     declared = [*fields(Options), *fields(Recipe), *fields(Scoring), *fields(Training)]
     assert [o.name for o in declared if f"`{'--' + o.name.replace('_', '-')}" not in commands] == []
+    assert "(default: 0.3 for nnlm, rnnlm; 0.05 for cbow; 0.025 for skipgram, fasttext)" in commands
+    assert "[options](#options), except `--layers`, `--document`." in commands
+    assert r"\<\|endoftext\|\>" in commands

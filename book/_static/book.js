@@ -31,25 +31,8 @@ document.addEventListener("click", (event) => {
   drawer?.close();
 });
 
-// A phone shows each figure whole. A tap opens it at a size that can be read.
-function enlarge(image) {
-  const dialog = Object.assign(document.createElement("dialog"), { className: "enlarged" });
-  const close = Object.assign(document.createElement("button"), { textContent: "Close" });
-  dialog.append(close, image.cloneNode());
-  dialog.addEventListener("click", () => dialog.close());
-  dialog.addEventListener("close", () => dialog.remove());
-  document.body.append(dialog);
-  dialog.showModal();
-}
-
+// A table that is wider than its frame says so.
 document.addEventListener("DOMContentLoaded", () => {
-  for (const image of document.querySelectorAll("article figure img")) {
-    const button = Object.assign(document.createElement("button"), { className: "enlarge", textContent: "Tap to enlarge" });
-    image.after(button);
-    for (const target of [image, button]) target.addEventListener("click", () => button.offsetParent && enlarge(image));
-  }
-
-  // A table that is wider than its frame says so.
   const sizes = new ResizeObserver((changes) => {
     for (const { target } of changes) target.classList.toggle("wide", target.scrollWidth > target.clientWidth + 1);
   });

@@ -27,7 +27,7 @@ from numpy.testing import assert_allclose
 import tiny
 import wordgeom
 import wordgeom.book
-from wordgeom import cli
+from wordgeom.options.flags import command_line
 from wordgeom.storage.paths import book_sources
 
 HERE = Path(__file__).parent
@@ -87,7 +87,7 @@ def test_the_other_public_names_are_still_there_or_listed_as_gone():
 
 @pytest.mark.parametrize("command", RELEASED["flags"])
 def test_a_command_keeps_its_flags(command):
-    commands = next(a for a in cli._parser()._actions if isinstance(a, argparse._SubParsersAction))
+    commands = next(a for a in command_line()._actions if isinstance(a, argparse._SubParsersAction))
     now = {(a.option_strings or [a.metavar])[-1]: a for a in commands.choices[command]._actions}
     for flag, was in RELEASED["flags"][command].items():
         action = now[flag]
@@ -109,8 +109,8 @@ def test_options_keep_their_defaults(call):
 
 @pytest.mark.parametrize("line", (HERE / "programs/commands.txt").read_text().splitlines())
 def test_a_command_of_the_released_docs_is_understood(line):
-    arguments = vars(cli._parser().parse_args(shlex.split(line)))
-    call = getattr(wordgeom, arguments.pop("run").__name__.lstrip("_"))
+    arguments = vars(command_line().parse_args(shlex.split(line)))
+    call = getattr(wordgeom, arguments.pop("command").replace("-", "_"))
     assert arguments.keys() - {"as_json"} <= inspect.signature(call).parameters.keys()
 
 

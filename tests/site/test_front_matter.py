@@ -49,8 +49,9 @@ def test_conclusions_are_ordered_by_chapter_and_link_to_their_evidence(tmp_path,
     assert saved[["reproduces", "holds"]].to_numpy().tolist() == [["yes", "no"]] * 2
 
 
-def test_a_missed_target_is_shown_as_missed(tmp_path, monkeypatch):
+def test_timings_are_shown_as_ratios_whether_we_are_slower_or_faster(tmp_path, monkeypatch):
     rows = [["slow", 13, 1.25, "bare", 10, "s"], ["quick", 2, 0.2, "naive", 20, "s"]]
+    rows.append(["counted", 7, 9, "", 0, "operations"])
     columns = ["work", "measured", "limit", "baseline", "baseline_seconds", "unit"]
     run = {"place": 0, "threads": 2, "processor": "a CPU", "versions": {"torch": "2"}}
     (tmp_path / "timings/one").mkdir(parents=True)
@@ -59,6 +60,5 @@ def test_a_missed_target_is_shown_as_missed(tmp_path, monkeypatch):
     )
     monkeypatch.setattr(timings, "stored_results", lambda: tmp_path / "results")
     *_, slow, quick = timings.timings_table().splitlines()
-    assert "| 1.3× the time | 1.25× the time: " in slow
-    assert "| 10× as fast | 5× as fast: " in quick
-    assert (">missed<" in slow, ">met<" in quick) == (True, True)
+    assert slow == "| slow | 13\xa0s | bare: 10\xa0s | 1.3× the time |"
+    assert quick == "| quick | 2\xa0s | naive: 20\xa0s | 10× as fast |"

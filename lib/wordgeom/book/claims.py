@@ -104,8 +104,6 @@ def held(tests: Mapping[str, bool | None], reason: str) -> Answer:
 def answer_cell(answer: Answer) -> Markup:
     kind = {"yes": "holds", "no": "fails"}.get(answer.verdict, "mixed")
     reason = html.escape(with_minus_signs(answer.reason))
-    return Markup(f"{badge(answer.verdict, kind)}<br><small>{reason}</small>")
-
-
-def badge(text: str, kind: str) -> Markup:
-    return Markup(f'<span class="verdict {kind}">{text}</span>')
+    return Markup(
+        f'<span class="verdict {kind}">{answer.verdict}</span><br><small>{reason}</small>'
+    )

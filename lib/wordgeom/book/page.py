@@ -18,9 +18,11 @@ from IPython.display import HTML, SVG, display
 from matplotlib.figure import Figure
 
 import wordgeom as wg
+from wordgeom.book.narrow import stack_panels
 from wordgeom.book.parameters import FILES
 
 NOT_TYPESET = "tex2jax_ignore mathjax_ignore"  # or "$5 or $6" would be typeset
+NARROW = "narrow"  # the folder, among a build's files, of the figures as a phone shows them
 
 
 @dataclass(frozen=True, order=True)
@@ -33,13 +35,27 @@ class Markup:
         return self.text
 
 
+@dataclass(frozen=True)
+class _Output:
+    """HTML for a notebook or a page, and its plain text for a script or a terminal."""
+
+    markup: str
+    text: str
+
+    def _repr_html_(self) -> str:
+        return self.markup
+
+    def __repr__(self) -> str:
+        return self.text
+
+
 def with_minus_signs(text: str) -> str:
     return re.sub(r"(?<![^\s(])-(?=\d)", "−", text)
 
 
 def show_text(text: str) -> None:
     """Show a paragraph of plain text, which may be a reader's."""
-    display(HTML(f'<p class="generated {NOT_TYPESET}">{html.escape(text)}</p>'))
+    display(_Output(f'<p class="generated {NOT_TYPESET}">{html.escape(text)}</p>', text))
 
 
 def check_answer(given: Any, expected: Any) -> None:
@@ -57,10 +73,6 @@ def check_answer(given: Any, expected: Any) -> None:
     yours, wanted = (values.ravel()[place] for values in (given, expected))
     form, which = ".4g" if are_numbers else "", f"value {place + 1} of {given.size}"
     return show_text(f"Not yet: {which} is {yours:{form}}, and should be {wanted:{form}}.")
-
-
-def _show_html(markup: str, classes: str) -> None:
-    display(HTML(f'<div class="{classes} {NOT_TYPESET}">{markup}</div>'))
 
 
 def show_table(table: pd.DataFrame, name: str | None = None, decimals: int = 3) -> None:
@@ -81,7 +93,8 @@ def show_table(table: pd.DataFrame, name: str | None = None, decimals: int = 3) 
     head = "".join(map(heading, table.columns))
     body = "".join(f"<tr>{''.join(map(cell, row))}</tr>" for row in table.itertuples(index=False))
     markup = f"<table><thead><tr>{head}</tr></thead><tbody>{body}</tbody></table>"
-    _show_html(markup, "results")
+    text = table.to_string(index=False, float_format=f"{{:z.{decimals}f}}".format)
+    display(_Output(f'<div class="results {NOT_TYPESET}">{markup}</div>', text))
     if name and (folder := files_folder()):
         wg.write_table(table, folder / f"{name}.csv")
         offer([f"{name}.csv"])
@@ -93,6 +106,7 @@ def show_figure(
     """Show a figure. The site offers it as SVG, PDF and PNG, and its `data` or curves as CSV.
 
     `quoted` holds the paper's values that are drawn. The column `source` tells the two apart.
+    On a phone, the site shows the figure with its panels stacked.
     """
     drawn = _as_svg(figure)
     display(SVG(drawn))
@@ -106,6 +120,9 @@ def show_figure(
             wg.write_table(data, folder / f"{name}.csv")
             files.append(f"{name}.csv")
         offer(files)
+        stack_panels(figure)
+        (folder / NARROW).mkdir(exist_ok=True)
+        (folder / NARROW / files[0]).write_text(_as_svg(figure), encoding="utf-8")
 
 
 def _figure_data(
@@ -170,10 +187,10 @@ def show_widget(widget: str, data: Mapping[str, Any], still: Figure | None = Non
         source = f"data:image/svg+xml;base64,{base64.b64encode(_as_svg(still).encode()).decode()}"
         alt = html.escape(str(still.get_label()))
         instead = f'<img alt="{alt}" src="{source}"><p>With JavaScript, you can change this.</p>'
-    _show_html(
-        f"<style>{style}</style><noscript>{instead}</noscript><script>{script}</script>",
-        f"explorer {widget}",
-    )
+    markup = f"<style>{style}</style><noscript>{instead}</noscript><script>{script}</script>"
+    anchor = html.escape(f"tool-{data.get('prefix', '')}{widget}")  # where a shared address leads
+    markup = f'<div id="{anchor}" class="explorer {widget} {NOT_TYPESET}">{markup}</div>'
+    display(_Output(markup, "This interactive tool needs a notebook or the book's site."))
 
 
 def rows(table: pd.DataFrame, **where: Any) -> pd.DataFrame:

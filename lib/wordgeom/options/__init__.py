@@ -107,7 +107,12 @@ class Options(OptionSet):
         None, "the GB of weights on each device of the map: 0=10,cpu=60", group="model", kind=str
     )
     batch_tokens: int | None = option(
-        None, "pieces in a batch; else chosen for the device", group="model", kind=int, least=1
+        None,
+        "pieces in a batch; else up to 2,048, or 16,384 on CUDA; it is halved whenever the "
+        "device runs out of memory",
+        group="model",
+        kind=int,
+        least=1,
     )
     trust_remote_code: bool = option(False, "run code that comes with the model", group="model")
     allow_pickle: bool = option(False, "load weights that are not safetensors", group="model")
@@ -200,7 +205,9 @@ class Recipe(OptionSet):
     max_length: int | None = option(
         None, "skip sentences of more words than this", group="distilling", kind=int, least=1
     )
-    mix_layers: bool = option(False, "blend the layer with all below it", group="distilling")
+    mix_layers: bool = option(
+        False, "add up the layer and all below it, each centred and at length 1", group="distilling"
+    )
     scaling: str = option(
         "none",
         "subtract the mean of all words, or also give each dimension unit variance",
@@ -313,7 +320,10 @@ def _by_method(text: str, kind: type, **details: Any) -> Any:
 class Training(OptionSet):
     dim: int = option(80, "dimensions of a vector", group="training", least=1, most=10_000)
     epochs: float | None = _by_method(
-        "passes over the text; a language model's last may be a fraction", float, least=1
+        "passes over the text; a language model's last may be a fraction; gensim's methods make "
+        "up to 5, to see 50 million tokens",
+        float,
+        least=1,
     )
     learning_rate: float | None = _by_method(
         "the first step size for the vectors", float, least=1e-9
@@ -328,7 +338,7 @@ class Training(OptionSet):
         most=1,
     )
     dense_rate: float | None = _by_method(
-        "Adam's step size for a language model's other weights", float, least=1e-9
+        "Adam's step size for a language model's other weights; else 0.003", float, least=1e-9
     )
     max_tokens: int | None = _by_method(
         "a language model reads only a sample this long, with the whole text's vocabulary",

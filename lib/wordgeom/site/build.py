@@ -20,13 +20,15 @@ from wordgeom.options.declaring import takes_options
 from wordgeom.probing.tasks import senteval_files
 from wordgeom.site.notebooks import (
     QUICK_OPTIONS,
+    chapters_using,
     listed,
+    notice_of_use,
     papers_models,
     prepared,
     with_notice,
 )
 from wordgeom.site.prose import require_true_numbers
-from wordgeom.site.render import REPORT, Stage, chapters, notebook_of
+from wordgeom.site.render import FRONT, REPORT, Stage, chapters, notebook_of
 from wordgeom.site.runner import Job, execute, execute_all
 from wordgeom.static.vector_files import locate
 from wordgeom.storage.paths import book_sources, cache_folder, require_writable, user_path
@@ -149,9 +151,7 @@ def build(
         for name, notebook in zip(built, executed, strict=True):
             if checking:
                 require_true_numbers(name, notebook)
-            if name != REPORT:
-                notebook = with_notice(notebook, listed(notebook_of(name)), parameters)
-            stage.add_notebook(name, notebook)
+            stage.add_notebook(name, with_notice(notebook, _notice(name, built, parameters)))
         if recompute:
             changes = differences(results, stored_results())
             stage.add_page("recomputed", report(changes))
@@ -175,6 +175,18 @@ def _chapters_to_build(wanted: list[str], given: Parameters) -> list[str]:
         raise WordgeomError("the report is on your own run; give a model or a corpus")
     every = [REPORT, *chapters()] if given.has_own_run else chapters()
     return [name for name in every if name in wanted or not wanted]
+
+
+def _notice(page: str, built: list[str], given: Parameters) -> str:
+    """Say where a reader finds their own runs: on this page, or on which others."""
+    if page not in (FRONT, REPORT):
+        return notice_of_use(notebook_of(page), given)
+    if page == FRONT and REPORT in built:
+        return (
+            f"**Start with the [report on your model]({REPORT}.ipynb).** "
+            "It also lists the chapters that draw your model. This page gives the book's own runs."
+        )
+    return chapters_using([notebook_of(name) for name in built if name != REPORT], given)
 
 
 def _measure_ahead(given: Parameters, quick: bool) -> None:

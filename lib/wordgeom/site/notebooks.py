@@ -43,9 +43,13 @@ def _used(names: list[str], given: Parameters) -> dict[str, Any]:
     return {} if values.keys() == {"options"} else values
 
 
-def with_notice(notebook: NotebookNode, names: list[str], given: Parameters) -> NotebookNode:
-    """Say under the introduction whether the page used what the reader gave."""
-    used = [name for name in _used(names, given) if name != "options"]
+def _inputs_used(notebook: Path, given: Parameters) -> list[str]:
+    return [name for name in _used(listed(notebook), given) if name != "options"]
+
+
+def notice_of_use(chapter: Path, given: Parameters) -> str:
+    """Say whether a chapter used what the reader gave."""
+    used = _inputs_used(chapter, given)
     unused = [name for name in given.given if name not in (*used, "options")]
     sentences = []
     if used:
@@ -55,7 +59,26 @@ def with_notice(notebook: NotebookNode, names: list[str], given: Parameters) -> 
         )
     if unused:
         sentences.append(f"This page does not use your {' or '.join(unused)}.")
-    if sentences:
-        notice = f'<p class="generated notice">{" ".join(sentences)}</p>'
+    return " ".join(sentences)
+
+
+def chapters_using(chapters: list[Path], given: Parameters) -> str:
+    """List the chapters that draw each of the reader's inputs, as links."""
+    using: dict[str, list[str]] = {}
+    for chapter in chapters:
+        title = nbformat.read(chapter, 4).cells[0].source.splitlines()[0].removeprefix("# ")
+        for name in _inputs_used(chapter, given):
+            # A corpus goes wherever the models go, so it gets no list beside theirs.
+            if name != "corpus":
+                using.setdefault(name, []).append(f"[{title}]({chapter.name})")
+    return "\n\n".join(
+        f"These chapters draw your {name}: {' · '.join(links)}." for name, links in using.items()
+    )
+
+
+def with_notice(notebook: NotebookNode, markdown: str) -> NotebookNode:
+    """Put a notice, if there is one, under a page's introduction."""
+    if markdown:
+        notice = f'<div class="generated notice">\n\n{markdown}\n\n</div>'
         notebook.cells.insert(1, new_markdown_cell(notice, id="notice"))
     return notebook

@@ -5,7 +5,9 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import groupby
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,13 @@ from nbformat.v4 import new_code_cell
 
 from wordgeom.book.stored_results import stored_results
 from wordgeom.errors import WordgeomError
+from wordgeom.site.commands import commands_reference
 from wordgeom.site.scoreboard import scoreboard_tables
 from wordgeom.site.tables import census_tables, coverage_table, status_tables, timings_table
 from wordgeom.storage.paths import book_sources
 from wordgeom.text.downloads import MANIFEST
 
+FRONT = "overview"
 REPORT = "report"  # the notebook on a reader's model, which is in a site only if they give one
 _QUICK_NOTICE = (
     "Quick build: figures and tables come from small models on a little text. "
@@ -88,14 +92,17 @@ class Stage:
         self.contents["parts"].insert(0, {"caption": caption, "chapters": [{"file": file}]})
 
     def render(self, recomputed: Path | None = None) -> Path:
-        self.config["parse"]["myst_substitutions"] = {
+        generated = {
             "scoreboard": scoreboard_tables(self.files, chapters()),
             "status": status_tables(stored_results(), *filter(None, [recomputed])),
             "timings": timings_table(),
             "coverage": coverage_table(),
             "census": census_tables(),
+            "commands": commands_reference(),
             "repository": _repository_sentence(self.repository),
         }
+        for page in (self.folder / "book").rglob("*.md"):
+            _fill_in(page, generated)
         for name, content in ("_toc.yml", self.contents), ("_config.yml", self.config):
             (self.folder / name).write_text(yaml.safe_dump(content), encoding="utf-8")
         # `python -m jupyter_book` does not work, and without --all a failure passes when rerun.
@@ -116,6 +123,16 @@ class Stage:
         lines = re.sub(r"\x1b\[[\d;]*m", "", log).replace(f"{self.folder}/", "").splitlines()
         problems = [line for line in lines if re.search("WARNING|ERROR|Error", line)] or lines
         return "\n".join(problems[:2])
+
+
+def _fill_in(page: Path, generated: dict[str, Any]) -> None:
+    """Write a page's tables into its source, at `{{ name }}`, so that its download has them."""
+
+    def table(mark: re.Match[str]) -> str:
+        return str(reduce(getitem, mark[1].split("."), generated))
+
+    text = re.sub(r"(?m)^\{\{ ([\w.]+) }}$", table, page.read_text(encoding="utf-8"))
+    page.write_text(text, encoding="utf-8")
 
 
 def _load(path: Path) -> Any:

@@ -23,16 +23,21 @@ def give_definitions(app: Any, page: str, *_: Any) -> None:
 
 
 def _terms(glossary: Any) -> Iterator[dict[str, Any]]:
-    """Read the glossary's entries. A word in italics is one more name of its entry."""
+    """Read the glossary's entries. A word in italics is one more name of its entry.
+
+    `pages` are those that it links to and then its own, each with an anchor. They lead the hits.
+    """
     for item in glossary.findall(nodes.definition_list_item):
         term, definition = item.children
         links = [link.get("refuri", "") for link in definition.findall(nodes.reference)]
         pages = [posixpath.normpath(f"book/{link.partition('.html')[0]}") for link in links]
+        taught = [(page, "") for page in pages if page != "book/references"]
+        anchor = f"#{term['ids'][0]}"
         yield {
             "names": [part.astext() for part in (term, *definition.findall(nodes.emphasis))],
-            "address": f"{_GLOSSARY}.html#{term['ids'][0]}",
+            "address": f"{_GLOSSARY}.html{anchor}",
             "text": definition.astext(),
-            "pages": [page for page in pages if page != "book/references"],
+            "pages": [*taught, (_GLOSSARY, anchor)],
         }
 
 
@@ -46,7 +51,7 @@ def _public_names(reference: Any) -> Iterator[dict[str, Any]]:
                 "names": [name.replace("wordgeom", "wg"), name, name.removeprefix("wordgeom.")],
                 "address": f"{_REFERENCE}.html#{name}",
                 "text": content.next_node(nodes.paragraph).astext(),
-                "pages": [],
+                "pages": [(_REFERENCE, f"#{name}")],
             }
 
 

@@ -1,6 +1,5 @@
 """The tables of the Markdown pages: the results' status, timings, coverage and census."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -9,11 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from wordgeom.book.claims import badge
 from wordgeom.book.stored_results import stored_results
 from wordgeom.storage.records import read_record
 from wordgeom.storage.results import read_result
 from wordgeom.text.downloads import fetch, files_of
+
+_UNITS = ("s", "GB")  # a benchmark's counts of operations are for contributors
 
 
 def status_tables(*roots: Path) -> dict[str, str]:
@@ -89,24 +89,20 @@ def timings_table() -> str:
         processor = f"{found.run['threads']} cores of {found.run['processor']}"
         hardware = f"{found.run['gpu']}, with {processor}" if "gpu" in found.run else processor
         rows = tables.setdefault(f"{hardware}, torch {found.run['versions']['torch']}", [])
-        rows += [_cells(**row) for row in found.tables["timings"].to_dict("records")]
-    head = ["Work", "Measured", "Baseline", "Ratio", "Target"]
+        rows += [_cells(row) for row in found.tables["timings"].itertuples() if row.unit in _UNITS]
+    head = ["Work", "Measured", "Baseline", "Ratio"]
     return "\n\n".join(f"On {on}:\n\n{markdown_table(head, rows)}" for on, rows in tables.items())
 
 
-def _cells(
-    work: str, measured: float, limit: float, baseline: str, baseline_seconds: float, unit: str
-) -> list[str]:
-    value = measured / baseline_seconds if baseline else measured
-    target = _ratio(limit) if baseline else _amount(limit, unit)
-    outcome = badge("met", "holds") if value <= limit else badge("missed", "fails")
-    return [
-        re.sub(r"^wordgeom .*|^make \w+", r"`\g<0>`", work),
-        _amount(measured, unit),
-        f"{baseline}: {_amount(baseline_seconds, unit)}" if baseline else "",
-        _ratio(value) if baseline else "",
-        "" if math.isnan(limit) else f"{target}: {outcome}",
+def _cells(row: Any) -> list[str]:
+    cells = [
+        re.sub(r"^wordgeom .*|^make \w+", r"`\g<0>`", row.work),
+        _amount(row.measured, row.unit),
     ]
+    if not row.baseline:
+        return [*cells, "", ""]
+    baseline = f"{row.baseline}: {_amount(row.baseline_seconds, row.unit)}"
+    return [*cells, baseline, _ratio(row.measured / row.baseline_seconds)]
 
 
 def _amount(value: float, unit: str) -> str:
@@ -114,7 +110,7 @@ def _amount(value: float, unit: str) -> str:
 
 
 def _ratio(value: float) -> str:
-    return f"{value:.3g}× the time" if value > 0.5 else f"{1 / value:.3g}× as fast"
+    return f"{value:.3g}× the time" if value > 0.8 else f"{1 / value:.3g}× as fast"
 
 
 def coverage_table() -> str:
@@ -150,14 +146,16 @@ def census_tables() -> dict[str, str]:
 
 
 def _architectures_by(table: pd.DataFrame, column: str, head: str) -> str:
-    rows = [  # a message is not Markdown, so its punctuation is escaped
-        [
-            re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", str(value)),
-            ", ".join(f"`{name}`" for name in names),
-        ]
+    rows = [
+        [escaped(str(value)), ", ".join(f"`{name}`" for name in names)]
         for value, names in table.groupby(column)["architecture"]
     ]
     return markdown_table([head, "Architectures"], rows) if rows else "None."
+
+
+def escaped(text: str) -> str:
+    """Escape the marks in plain text that Markdown would act on."""
+    return re.sub(r"[\\`*_\[\]<>|$&]", r"\\\g<0>", text)
 
 
 def markdown_table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -55,36 +55,36 @@ function distanceFromPointer(element, event) {
 }
 
 // A chart is one stop for Tab. The arrow keys move among its rows of marks, and a click or a tap picks the nearest.
-// A mouse previews the nearest mark, until one has been picked.
-function browsable(chart, rowsOfMarks, pick) {
+// A mouse previews the nearest mark, until one has been picked. `show(mark, isPicked)` is told of both.
+function browsable(chart, rowsOfMarks, show) {
   let [row, place, picked, mouse] = [0, 0];
-  function go(toRow, toPlace) {
+  function go(toRow, toPlace, isPicked = true) {
     const rows = rowsOfMarks();
     if (!rows.length) return;
     row = clamp(toRow, 0, rows.length - 1);
     place = clamp(toPlace, 0, rows[row].length - 1);
     root.querySelector(".followed")?.classList.remove("followed");
     rows[row][place].classList.add("followed");
-    pick(rows[row][place]);
-    return rows[row][place];
+    if (isPicked) picked = rows[row][place];
+    show(rows[row][place], isPicked);
   }
-  function nearest(event) {
+  function nearest(event, isPicked) {
     const all = rowsOfMarks().flatMap((marks, r) => marks.map((mark, p) => [distanceFromPointer(mark, event), r, p]));
-    if (all.length) return go(...all.sort((one, other) => one[0] - other[0])[0].slice(1));
+    if (all.length) go(...all.sort((one, other) => one[0] - other[0])[0].slice(1), isPicked);
   }
   function preview(event) {
     const before = mouse;
     mouse = `${event.clientX} ${event.clientY}`; // the same again means that the page has scrolled
     const isPicked = picked?.isConnected && picked.classList.contains("followed");
-    if (event.pointerType === "mouse" && mouse !== before && !isPicked) nearest(event);
+    if (event.pointerType === "mouse" && mouse !== before && !isPicked) nearest(event, false);
   }
   const handlers = {
-    onfocus: () => chart.matches(":focus-visible") && (picked = go(row, place)),
-    onkeydown: onArrows((across, up) => (picked = go(row - up, place + across))),
-    onclick: (event) => (picked = nearest(event)),
+    onfocus: () => chart.matches(":focus-visible") && go(row, place),
+    onkeydown: onArrows((across, up) => go(row - up, place + across)),
+    onclick: (event) => nearest(event, true),
     onpointermove: preview,
   };
-  return filled(chart, { tabindex: 0, role: "application", ...handlers }, []);
+  return Object.assign(filled(chart, { tabindex: 0, role: "application", ...handlers }, []), { pick: go });
 }
 
 // A plane whose origin is marked, with points that a pointer or the arrow keys move.
@@ -141,7 +141,7 @@ function plane(label, [left, right], [bottom, top]) {
 }
 
 // Calls `restore` now and on Back, with the state in the page's address. It returns what records a new state.
-// `typed` names the parts of the state that are words. A word that is still being typed gets no step of its own.
+// `typed` names the parts of the state that are words. Each word that was found gets a step of its own.
 function keptInAddress(defaults, restore, typed = []) {
   const key = (name) => (data.prefix ?? "") + name;
   let waiting, last, isOurs, isUnfinished;
@@ -158,12 +158,13 @@ function keptInAddress(defaults, restore, typed = []) {
       if (value === defaults[name]) address.searchParams.delete(key(name));
       else address.searchParams.set(key(name), value);
     }
-    address.hash = root.closest("section").id;
+    address.hash = root.id;
     if (address.search === location.search) return;
     const edited = typed.filter((name) => state[name] !== last[name]);
-    const goesOn = isUnfinished || edited.some((name) => last[name] && state[name].startsWith(last[name]));
-    history[isOurs && goesOn ? "replaceState" : "pushState"](null, "", address);
-    isUnfinished = edited.some((name) => last[name].startsWith(state[name]) || !data.words.includes(state[name]));
+    // Most letters are words of the corpus too, but one that is typed on or deleted was not meant.
+    const wasLetter = edited.some((name) => last[name].length === 1 && last[name].startsWith(state[name].slice(0, 1)));
+    history[isOurs && (isUnfinished || wasLetter) ? "replaceState" : "pushState"](null, "", address);
+    isUnfinished = edited.some((name) => !data.words.includes(state[name]));
     [last, isOurs] = [state, true];
   }
   read();

@@ -4,10 +4,10 @@ const SENSES = [
 ];
 const [WIDTH, HEIGHT] = [420, 300];
 
-const chooser = (choices) =>
-  html("select", { onchange: () => changed(start) }, choices.map((choice) => html("option", {}, choice)));
-const word = chooser(Object.keys(data.sentences));
-const model = chooser(Object.keys(data.paths));
+const chooser = (choices, redraw) =>
+  html("select", { onchange: () => changed(redraw) }, choices.map((choice) => html("option", {}, choice)));
+const word = chooser(Object.keys(data.sentences), start);
+const model = chooser(Object.keys(data.paths), move);
 const layer = html("input", { type: "range", min: 0, max: path().points.length - 1, oninput: () => changed(move) });
 const number = html("output");
 const legend = html("div", { class: "controls" });
@@ -15,7 +15,7 @@ const plot = svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, class: "plot" });
 const trail = svg("polyline", { class: "trail" });
 const readout = html("p", { class: "readout", "aria-live": "polite" });
 const cosines = html("p", { class: "cosines" });
-let marks, followed;
+let marks, followed, sentence = "";
 
 root.append(
   html(
@@ -31,11 +31,14 @@ root.append(
 );
 
 layer.value = Math.ceil(layer.max / 2);
-const state = () => ({ follow: word.value, model: model.value, layer: layer.value });
-const remember = keptInAddress(state(), (given) => {
+const state = () => ({ follow: word.value, model: model.value, layer: layer.value, sentence });
+let remember; // undefined while the address is first read
+remember = keptInAddress(state(), (given) => {
   [word.value, model.value, layer.value] = [given.follow, given.model, given.layer];
   for (const list of [word, model]) list.selectedIndex = Math.max(0, list.selectedIndex);
   start();
+  const [, sense, place] = given.sentence.match(/^(\d+)-(\d+)$/) ?? [];
+  if (sense) plot.pick(Number(sense), Number(place));
 });
 
 function changed(redraw) {
@@ -62,16 +65,20 @@ function start() {
   legend.replaceChildren(...senses.map(([name], sense) => html("span", {}, key(sense), name)));
   plot.replaceChildren(trail, ...marks.flat());
   plot.setAttribute("aria-label", `${word.value} in ${marks.flat().length} sentences`);
-  followed = undefined;
+  [followed, sentence] = [undefined, ""];
   readout.textContent = "Click a mark, or use the arrow keys in the picture, to read a sentence.";
   move();
 }
 
-function follow(mark) {
+function follow(mark, isPicked) {
   followed = marks.flat().indexOf(mark);
   const parts = mark.getAttribute("aria-label").split(new RegExp(`\\b(${word.value})\\b`, "i"));
   readout.replaceChildren(...parts.map((part, place) => (place % 2 ? html("strong", {}, part) : part)));
   move();
+  if (!isPicked) return;
+  const sense = marks.findIndex((row) => row.includes(mark));
+  sentence = `${sense}-${marks[sense].indexOf(mark)}`;
+  remember?.(state());
 }
 
 function move() {

@@ -1,9 +1,12 @@
 const MEASURES = { self_sim: "SelfSim", mev: "MEV" };
-const UNDEFINED = 255;
+const [UNDEFINED, SCALE] = [-32768, 10000];
 const FRAME = { left: 40, right: 330, top: 28, bottom: 212 };
 
 for (const model of data.models) {
-  for (const name in MEASURES) model.values[name] = atob(model.values[name]);
+  for (const name in MEASURES) {
+    const bytes = Uint8Array.from(atob(model.values[name]), (letter) => letter.charCodeAt(0));
+    model.values[name] = new Int16Array(bytes.buffer);
+  }
   model.box = html("input", { type: "checkbox", onchange: changed });
 }
 
@@ -45,9 +48,9 @@ function changed() {
 function curve(word, model, measure) {
   const start = data.words.indexOf(word) * model.layers.length;
   return model.layers.flatMap((layer, place) => {
-    const code = model.values[measure].charCodeAt(start + place);
+    const code = model.values[measure][start + place];
     const baseline = adjusted.checked ? model.baselines[measure][place] : 0;
-    return code === UNDEFINED ? [] : [{ layer, value: (code - 100) / 100 - baseline }];
+    return code === UNDEFINED ? [] : [{ layer, value: code / SCALE - baseline }];
   });
 }
 
