@@ -122,7 +122,7 @@ def show_figure(
         offer(files)
         stack_panels(figure)
         (folder / NARROW).mkdir(exist_ok=True)
-        (folder / NARROW / files[0]).write_text(_as_svg(figure), encoding="utf-8")
+        (folder / NARROW / files[0]).write_text(_as_svg(figure, "tight"), encoding="utf-8")
 
 
 def _figure_data(
@@ -165,9 +165,9 @@ def _source_of(result: wg.Result) -> str:
     return f"measured here, {result.run['options']['protocol']}"
 
 
-def _as_svg(figure: Figure) -> str:
+def _as_svg(figure: Figure, bounds: str | None = None) -> str:
     drawn = io.StringIO()
-    figure.savefig(drawn, format="svg", metadata={"Date": None})
+    figure.savefig(drawn, format="svg", bbox_inches=bounds, metadata={"Date": None})
     return drawn.getvalue()
 
 
