@@ -41,6 +41,10 @@ sphinx:
       notebooks/encoder_vectors: static_benchmarks.html
       notebooks/better_static_vectors: static_benchmarks.html
       notebooks/newer_models_tests: newer_models.html
+      notebooks/missing_verbs: tuning.html
       book/every_test: scoreboard.html
+      book/manual/scaling: performance.html
+      book/manual/architectures: any_model.html#architectures
+      book/manual/contributing: book_api.html
     html_theme_options:
       navbar_persistent: [] # else the phone menu does not open, and desktops get two search boxes

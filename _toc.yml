@@ -40,18 +40,15 @@ parts:
       - file: book/manual/static_vectors
       - file: book/manual/training
       - file: book/manual/probes
-      - file: book/manual/scaling
   - caption: Reference
     chapters:
       - file: book/manual/commands
       - file: book/manual/python_api
       - file: book/manual/book_api
       - file: book/manual/method
-      - file: book/manual/architectures
       - file: book/manual/data
       - file: book/manual/performance
       - file: book/manual/limits
-      - file: book/manual/contributing
   - caption: Appendices
     chapters:
       - file: notebooks/tuning
