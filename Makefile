@@ -25,7 +25,7 @@ test-floors: install
 
 test-site: install
 	$(BIN)/pytest --numprocesses 2 -m browser \
-		$(addprefix tests/site/test_,site.py search.py widgets.py firefox.py)
+		$(addprefix tests/site/test_,site.py search.py from_disk.py widgets.py firefox.py)
 
 test-models: install
 	$(BIN)/pytest -m hub_models

@@ -15,7 +15,7 @@ from wordgeom.book import chapter as current
 from wordgeom.book import draw
 from wordgeom.book.model_names import BERT, STAND_INS
 from wordgeom.book.parameters import Parameters
-from wordgeom.site.notebooks import listed, prepared, with_notice
+from wordgeom.site.notebooks import listed, notice_of_use, prepared
 from wordgeom.site.prose import mismatch
 from wordgeom.site.render import REPORT, chapters, notebook_of
 
@@ -107,9 +107,9 @@ def test_options_for_a_file_of_vectors_measure_no_model_again():
 
 def test_a_page_says_which_parameters_it_used():
     given = Parameters.of(["a/b"], "sample", vectors=["v.txt"])
-    page = with_notice(nbformat.v4.new_notebook(), ["vectors", "options"], given)
-    assert "use your vectors. " in page.cells[0].source
-    assert "does not use your models or corpus." in page.cells[0].source
+    notice = notice_of_use(notebook_of("relation_similarity"), given)
+    assert "use your vectors. " in notice
+    assert "does not use your models or corpus." in notice
 
 
 def test_options_about_the_readers_model_leave_the_books_alone():

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import transformers
+from bs4 import BeautifulSoup
 from matplotlib.text import Text
 
 import tiny
@@ -23,7 +24,7 @@ from figures import missing_series, undrawn_models
 from wordgeom.book import ethayarajh
 from wordgeom.book.page import _figure_data
 from wordgeom.site.notebooks import listed
-from wordgeom.site.render import REPORT, chapters, notebook_of
+from wordgeom.site.render import FRONT, REPORT, chapters, notebook_of
 from wordgeom.site.runner import execute
 from wordgeom.static.benchmarks import NAMED_BENCHMARKS
 from wordgeom.static.vectors import Vectors
@@ -69,7 +70,7 @@ def figures_of(site, chapter):
     return [(site / file).read_text() for file in re.findall(r'"\.\./(files/[^"]+svg)"', page)]
 
 
-@pytest.mark.parametrize("chapter", [name for name in chapters() if name != "reach"])  # see below
+@pytest.mark.parametrize("chapter", sorted({*chapters()} - {"reach", FRONT}))  # see below
 def test_the_readers_input_is_in_a_chapters_figures_or_the_page_says_that_it_is_not(site, chapter):
     page = (site / "notebooks" / f"{chapter}.html").read_text()
     for parameter, mark in ("models", "모델"), ("vectors", "벡터"):
@@ -127,6 +128,25 @@ def test_the_report_comes_first_and_has_the_readers_numbers(site):
     dimensions = pd.read_csv(site / "files" / "report_dimensions_1.csv")
     assert list(dimensions["cosine from all"]) == pytest.approx(list(whole), abs=1e-5)
     assert (curves["without three dimensions"] != curves["the subset"]).all()
+
+
+def test_the_front_page_leads_to_the_report_and_that_to_the_chapters_with_the_model(site):
+    def notice_of(name):
+        page = BeautifulSoup((site / f"notebooks/{name}.html").read_text(), "html.parser")
+        return page.select_one("div.notice")
+
+    assert "does not use" not in notice_of(FRONT).text
+    assert notice_of(FRONT).a["href"] == "report.html"
+    linked = [link["href"] for link in notice_of(REPORT).p.select("a")]
+    assert linked == [f"{c}.html" for c in chapters() if "models" in listed(notebook_of(c))]
+
+
+def test_a_phone_gets_the_reports_figures_stacked(site):
+    page = BeautifulSoup((site / "notebooks/report.html").read_text(), "html.parser")
+    images = page.select("article img")
+    assert images
+    for image in images:
+        assert (site / "notebooks" / image.parent.source["srcset"]).is_file()
 
 
 def test_the_readers_vectors_and_models_are_scored(site):

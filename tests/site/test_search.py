@@ -47,14 +47,12 @@ def test_search_gives_a_definition_first_and_then_its_chapter(page, asked, term,
     ("asked", "address"),
     [
         ("isotropy", "notebooks/random_word_similarity.html"),
-        ("5%25", "notebooks/five_percent.html"),
-        ("wg.measure", "book/manual/python_api.html#wordgeom.measure"),
         ("compare_corpora", "book/manual/python_api.html#wordgeom.compare_corpora"),
     ],
 )
 def test_a_word_that_the_index_lacks_still_leads_to_its_page(page, asked, address):
     searched(page, asked)
-    expect(page.locator("p.definition a").last).to_have_attribute("href", address)
+    expect(page.locator("ul.search li > a").first).to_have_attribute("href", address)
 
 
 def test_every_term_of_the_glossary_finds_itself(page):

@@ -9,7 +9,7 @@ import pytest
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from browsing import DESKTOP, PHONE, SITE, open_page, watched_page
+from browsing import DESKTOP, PHONE, SITE, open_page
 from wordgeom.site.render import chapters
 from wordgeom.storage.paths import book_sources
 
@@ -18,10 +18,10 @@ CONTENTS = (book_sources() / "_toc.yml").read_text()
 PAGES = [f"{name}.html" for name in re.findall(r"(?:file|root): (\S+)", CONTENTS)]
 FRONT = "notebooks/overview.html"
 
-# Tables and code may scroll in their own frame. Nothing else may pass the page's edge.
+# Tables may scroll in their own frame. Nothing else may pass the page's edge.
 OVERFLOWING = """() => {
   const frames =
-    "svg, pre, div.results, .pst-scrollable-table-container, mjx-assistive-mml";
+    "svg, div.results, .pst-scrollable-table-container, mjx-assistive-mml";
   const edge = document.querySelector("article.bd-article").getBoundingClientRect().right;
   const wide = [...document.querySelectorAll("article *")].filter(
     (node) => !node.parentNode.closest(frames) && !node.closest("mjx-assistive-mml")
@@ -109,35 +109,6 @@ def test_the_scoreboard_is_short_and_each_claim_has_its_evidence_and_two_answers
 def test_the_sites_address_opens_the_front_page(page):
     page.goto("")
     expect(page.locator("article h1")).to_contain_text("The Geometry of Words")
-
-
-def test_a_site_that_is_opened_from_disk_saves_its_downloads(browsing):
-    page, faults = watched_page(browsing[0], f"{SITE.as_uri()}/", viewport=DESKTOP)
-    open_page(page, "notebooks/self_similarity.html")
-    files = [f"files/self_similarity.{kind}" for kind in ("svg", "pdf", "png", "csv")]
-    for file in [*files, "_sources/notebooks/self_similarity.ipynb"]:
-        link = page.locator(f"a[href$='{file}']")
-        if not link.is_visible():
-            page.locator(".dropdown-download-buttons > button").click()
-        with page.expect_download() as saving:
-            link.click()
-        assert saving.value.suggested_filename == (SITE / file).name
-        assert saving.value.path().read_bytes() == (SITE / file).read_bytes()
-    assert faults == []
-
-
-def test_a_phone_shows_a_figure_whole_and_a_tap_makes_it_legible(page):
-    page.set_viewport_size(PHONE)
-    open_page(page, FRONT)
-    image = page.locator("article figure img").first
-    assert image.bounding_box()["width"] < PHONE["width"]
-    image.click()
-    drawn = (SITE / "files/overview_reach.svg").read_text()
-    points = float(re.search(r'width="([\d.]+)pt', drawn)[1])
-    smallest = 8.8  # points: the text of ticks and legends
-    assert smallest * page.locator("dialog img").bounding_box()["width"] / points > 9.5
-    page.get_by_role("button", name="Close").click()
-    expect(page.locator("dialog img")).to_have_count(0)
 
 
 @pytest.mark.parametrize("path", ["notebooks/static_benchmarks.html", "book/manual/method.html"])
