@@ -41,6 +41,7 @@ sphinx:
       notebooks/encoder_vectors: static_benchmarks.html
       notebooks/better_static_vectors: static_benchmarks.html
       notebooks/newer_models_tests: newer_models.html
+      notebooks/missing_verbs: tuning.html
       book/every_test: scoreboard.html
       book/manual/scaling: performance.html
       book/manual/architectures: any_model.html#architectures

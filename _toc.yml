@@ -19,7 +19,7 @@ parts:
       - file: notebooks/reach
       - file: notebooks/five_percent
       - file: notebooks/exclamation_marks
-      - file: notebooks/missing_verbs
+      - file: notebooks/tuning
       - file: book/differences
   - caption: More on static vectors
     chapters:
@@ -51,7 +51,6 @@ parts:
       - file: book/manual/limits
   - caption: Appendices
     chapters:
-      - file: notebooks/tuning
       - file: notebooks/small_bilm
       - file: book/glossary
       - file: book/status

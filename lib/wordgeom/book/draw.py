@@ -59,6 +59,7 @@ def use_theme() -> None:
             "axes.titleweight": "bold",
             "legend.frameon": False,
             "savefig.dpi": 200,
+            "savefig.pad_inches": 0.02,
             "svg.hashsalt": "wordgeom",
         }
     )
