@@ -149,6 +149,7 @@ def test_each_button_above_a_page_shows_that_it_has_the_focus(page, size):
     ("old", "new"),
     [
         ("rnnlm_scaling.html#the-long-runs", "tuning.html#the-long-runs"),
+        ("missing_verbs.html#does-speech-help", "tuning.html#does-speech-help"),
         ("better_static_vectors.html#the-measure", "static_benchmarks.html#the-measure"),
     ],
 )

@@ -65,9 +65,8 @@ def _refit_legends(figure: Figure) -> float:
         labels = [text.get_text() for text in legend.get_texts()]
         legend.remove()
         columns = 2 if max(map(len, labels), default=0) < 20 else 1
-        new = figure.legend(
-            legend.legend_handles, labels, loc="outside upper center", ncols=columns
-        )
+        handles = filter(None, legend.legend_handles)
+        new = figure.legend(list(handles), labels, loc="outside upper center", ncols=columns)
         height += new.get_window_extent().height / figure.dpi
     return height
 

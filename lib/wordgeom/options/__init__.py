@@ -53,7 +53,8 @@ class Options(OptionSet):
     )
     special_tokens: str = option(
         "keep",
-        "a marker in the text, such as [MASK], is the tokenizer's token and no word, or it is text",
+        "with keep, a marker such as [MASK] is the tokenizer's token and no word; with text, it is "
+        "read as text",
         group="method",
         choices=("keep", "text"),
     )
@@ -64,7 +65,7 @@ class Options(OptionSet):
     seed: int = option(0, "seeds every sample", group="method", least=0)
     dtype: str = option(
         "float32",
-        "the precision that the model runs in",
+        "the precision that the model runs in; word vectors are still float32",
         group="method",
         choices=("float32", "bfloat16", "float16"),
     )
@@ -210,19 +211,19 @@ class Recipe(OptionSet):
     )
     scaling: str = option(
         "none",
-        "subtract the mean of all words, or also give each dimension unit variance",
+        "centre subtracts the mean of all words; zscore also gives each dimension unit variance",
         group="distilling",
         choices=("none", "centre", "zscore"),
     )
     remove_top: int = option(
         0,
-        "then centre, and project out this many principal components",
+        "after any scaling, centre and project out this many principal components",
         group="distilling",
         least=0,
     )
     neighbours: float = option(
         0.0,
-        "then blend in the mean of a word's neighbours in the corpus, with this weight",
+        "last, blend in the mean of a word's neighbours in the corpus, with this weight",
         group="distilling",
         least=0,
         most=100,
@@ -235,7 +236,7 @@ class Scoring(OptionSet):
 
     protocol: str = option(
         "standard",
-        "the options below, or the scoring behind Ethayarajh's Table 1",
+        "released is the scoring behind Ethayarajh's Table 1, and fixes the next seven options",
         group="policy",
         choices=("standard", "released"),
     )
@@ -247,8 +248,8 @@ class Scoring(OptionSet):
     )
     case: str = option(
         "fold",
-        "a word's own vector, else one in another case; the file's first in any case, as in "
-        "gensim; only its own; or that of the word in lower case",
+        "fold takes a word's own vector, else one in another case; first takes the file's first "
+        "in any case, as gensim does; exact takes only its own; lower looks it up in lower case",
         group="policy",
         choices=("fold", "first", "exact", "lower"),
     )
@@ -269,7 +270,8 @@ class Scoring(OptionSet):
     )
     relations: str = option(
         "offsets",
-        "SemEval's rating: cos(b-a, d-c), cos(b-a+c, d), or the dot product (b-a).(d-c)",
+        "SemEval's rating: offsets is cos(b-a, d-c), analogy is cos(b-a+c, d), and dot is the "
+        "dot product (b-a).(d-c)",
         group="policy",
         choices=("offsets", "analogy", "dot"),
     )
@@ -341,7 +343,8 @@ class Training(OptionSet):
         "Adam's step size for a language model's other weights; else 0.003", float, least=1e-9
     )
     max_tokens: int | None = _by_method(
-        "a language model reads only a sample this long, with the whole text's vocabulary",
+        "a language model reads only a sample this long, with the whole text's vocabulary and "
+        "held-out articles",
         int,
         least=100,
     )

@@ -88,15 +88,16 @@ def command_line() -> argparse.ArgumentParser:
         const=True,
         default=False,
         metavar="CHAPTER",
-        help="measure every chapter again, or this one, and report the differences from the "
-        "stored results; an interrupted run resumes",
+        help="measure every chapter again, or this one, into DIR/recomputed, and report the "
+        "differences from the stored results; an interrupted run resumes",
     )
     build.add_argument(
         "--only",
         action="append",
         default=[],
         metavar="CHAPTER",
-        help="build just this chapter, such as self_similarity or report; may be repeated",
+        help="build just this chapter, such as self_similarity or report; the site then holds no "
+        "other; may be repeated",
     )
     add_options(build, Options)
 
@@ -145,7 +146,7 @@ def command_line() -> argparse.ArgumentParser:
             "--measures",
             action="append",
             metavar="NAMES",
-            help="compute only these, such as self_sim,sentence_share",
+            help="only these columns of layers.csv, such as self_sim,sentence_share",
         )
 
     distil = command("distil", "make one static vector for each word, from one layer")
@@ -170,8 +171,8 @@ def command_line() -> argparse.ArgumentParser:
         dest="benchmarks",
         action="append",
         metavar="NAME_OR_FILE",
-        help="a name such as simlex999 or msr (default: all but MTurk's), or your own pairs or "
-        "analogies; may be repeated",
+        help="a name such as simlex999 or msr (default: all that can be had, but MTurk's), or "
+        "your own pairs or analogies; may be repeated",
     )
     evaluate.add_argument("--shared", action="store_true", help="use only words in every FILE")
     evaluate.add_argument("--by-category", action="store_true", help="also each kind of analogy")
@@ -191,7 +192,7 @@ def command_line() -> argparse.ArgumentParser:
     probe.add_argument(
         "--size",
         default="full",
-        help="of our tasks: full (the default) has up to 6,000 items each, small 600 and tiny 80",
+        help="items in each of our tasks: full (the default) up to 6,000, small 600, tiny 80",
     )
     probe.add_argument("--seeds", type=int, default=1, help="classifiers to average (default: 1)")
     probe.add_argument("--json", dest="as_json", action="store_true", help="print JSON")

@@ -29,7 +29,7 @@ def commands_reference() -> str:
 
 def _flags(parser: argparse.ArgumentParser) -> dict[str, argparse.Action]:
     own = (action for action in parser._actions if action.dest != "help")
-    return {str((action.option_strings or [action.metavar])[-1]): action for action in own}
+    return {(action.option_strings or [str(action.metavar)])[-1]: action for action in own}
 
 
 def _table(flags: dict[str, argparse.Action]) -> str:
@@ -39,5 +39,6 @@ def _table(flags: dict[str, argparse.Action]) -> str:
         choices = ", ".join(f"`{choice}`" for choice in action.choices or ())
         # As code, since Markdown would make a dash of a flag's two hyphens.
         meaning = re.sub(r"--[a-z-]+", r"`\g<0>`", escaped(str(action.help)))
+        meaning += " (required)" if action.required and action.option_strings else ""
         rows.append([f"`{flag}{value}`", f"{choices}: {meaning}" if choices else meaning])
     return markdown_table(["Argument", "Meaning"], rows)
