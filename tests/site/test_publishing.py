@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -61,11 +62,12 @@ def make_origin(folder, run):
 
 
 def python_without_wordgeom(folder):
-    """Make an environment that has every package but ours, whose own .pth file is not read."""
+    """Make an environment that has every package but ours."""
     venv.create(folder)
-    packages = sysconfig.get_path("purelib")
     (own,) = folder.glob("lib/*/site-packages")
-    (own / "others.pth").write_text(packages)
+    for package in Path(sysconfig.get_path("purelib")).iterdir():
+        if "wordgeom" not in package.name:
+            (own / package.name).symlink_to(package)
     return folder / "bin" / "python"
 
 
