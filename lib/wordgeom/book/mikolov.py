@@ -53,15 +53,12 @@ def answer_sheets(found: Vectors) -> dict[str, pd.DataFrame]:
 
 
 def longest_run() -> dict[str, float]:
-    """Read our best score: the long run of RNN-640, among as many words as the paper had.
+    """Read our best score: three passes of RNN-320, with as many words as the paper had.
 
     `value`, `low` and `high` are shares of all the MSR questions.
     """
-    settings = "dim640-epochs1.3-learning_rate0.15-max_words200000-output_rate0.125"
-    found = chapter.borrowed(f"scaling/msr-82000/{settings}").tables
-    (row,) = found["scores"].to_dict("records")
-    ends = {end: row[end] * row["covered"] / row["total"] for end in ("low", "high")}
-    return {"value": row["score_all"], **ends, "tokens": found["curve"]["tokens"].iloc[-1]}
+    found = chapter.borrowed("recipes/ours").tables
+    return mean_of(found["answers"], "right") | {"tokens": found["curve"]["tokens"].iloc[-1]}
 
 
 def table(table: str, names: Iterable[str]) -> pd.DataFrame:
