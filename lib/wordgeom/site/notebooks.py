@@ -72,7 +72,8 @@ def chapters_using(chapters: list[Path], given: Parameters) -> str:
             if name != "corpus":
                 using.setdefault(name, []).append(f"[{title}]({chapter.name})")
     return "\n\n".join(
-        f"These chapters draw your {name}: {' · '.join(links)}." for name, links in using.items()
+        f"These chapters draw your {name}: {' · '.join(using[name])}."
+        for name in sorted(using)  # the models come first
     )
 
 
