@@ -53,11 +53,11 @@ def answer_sheets(found: Vectors) -> dict[str, pd.DataFrame]:
 
 
 def longest_run() -> dict[str, float]:
-    """Read our best score: three passes of RNN-320, with as many words as the paper had.
+    """Read our best single network's score: seven passes of RNN-640 with 82,000 words.
 
     `value`, `low` and `high` are shares of all the MSR questions.
     """
-    found = chapter.borrowed("recipes/ours").tables
+    found = chapter.borrowed("recipes/longest").tables
     return mean_of(found["answers"], "right") | {"tokens": found["curve"]["tokens"].iloc[-1]}
 
 
